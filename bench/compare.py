@@ -7,7 +7,9 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -83,19 +85,41 @@ def check_same_network(work: Work, totals: dict[str, Any], peers: list[Contestan
         )
 
 
-def measure(work: Work, with_blas: bool, options: argparse.Namespace, folder: Path) -> Row:
+@dataclass
+class Race:
+    work: Work
+    dlmc: Contestant
+    totals: dict[str, Any]
+    baselines: list[Contestant]
+    peers: list[Contestant]
+    meters: list[Path]
+
+
+def prepare(work: Work, with_blas: bool, options: argparse.Namespace, folder: Path) -> Race:
+    peers = contestants.peers(work, folder, options.every_mode)
+    waiting = peers if options.together and not work.memory else []
+    for peer in waiting:
+        peer.start()
+    dlmc, totals = contestants.ours(work, options.dlmc, folder)
+    baselines = [contestants.ours(work, options.dlmc, folder, blas=True)[0]] if with_blas else []
+    meters = [contestants.peak_meter(work, options.cc, folder)] if work.device == "cpu" else []
+    if work.device != "cpu":  # the driver builds the kernels now
+        contestants.execute([*dlmc.command, "--seconds", "0.01"])
+    for peer in waiting:
+        peer.answer()
+    return Race(work, dlmc, totals, baselines, peers, meters)
+
+
+def measure(race: Race, options: argparse.Namespace) -> Row:
+    work, dlmc, totals, baselines, peers = race.work, race.dlmc, race.totals, race.baselines, race.peers
     key = "peak_mb" if work.memory else "step_ms"
 
     def figure(contestant: Contestant) -> float:
         return float(statistics.median(result[key] for result in contestant.results))
 
-    dlmc, totals = contestants.ours(work, options.dlmc, folder)
-    baselines = [contestants.ours(work, options.dlmc, folder, blas=True)[0]] if with_blas else []
-    peers = contestants.peers(work, folder, options.every_mode)
-    meters = [contestants.peak_meter(work, options.cc, folder)] if work.device == "cpu" else []
     peaks: list[float] = []
     for turn in range(1 if work.memory else options.rounds):
-        peaks += [float(contestants.execute([meter])) for meter in meters]
+        peaks += [float(contestants.execute([meter])) for meter in race.meters]
         for contestant in [dlmc, *baselines, *peers][:: -1 if turn % 2 else 1]:
             contestant.run(1 if work.memory else options.seconds, work.memory)
         check_same_network(work, totals, peers)
@@ -158,20 +182,34 @@ def print_means(rows: list[Row]) -> None:
             print(f"\nGeometric mean over {', '.join(HEADLINE)} in {precision}: {mean:.2f}")
 
 
-def run_section(section: Section, options: argparse.Namespace) -> list[Row | None]:
+def prepare_all(
+    works: list[Work], with_blas: bool, options: argparse.Namespace, folder: Path
+) -> list[Callable[[], Race]]:
+    """Each is prepared when it is called, unless all were to be at once."""
+    races = [partial(prepare, work, with_blas, options, Path(tempfile.mkdtemp(dir=folder))) for work in works]
+    if not options.together or not works:
+        return [*races]
+    with ThreadPoolExecutor(len(works)) as pool:
+        return [pool.submit(race).result for race in races]
+
+
+def run_section(section: Section, options: argparse.Namespace, folder: Path) -> list[Row | None]:
     """None stands for work that got no ratio."""
     names = [name for name in section.nets if not options.nets or name in options.nets]
     precisions = [name for name in section.precisions if not options.precisions or name in options.precisions]
     works = [work for precision in precisions for name in names for work in section.works(name, precision)]
     if section.on_gpu:
         works = [replace(work, device=options.gpu) for work in works]
+    # Peers for a GPU must match its driver.
+    own_python = options.own_python or (section.on_gpu and options.gpu.startswith("gpu"))
+    works = [replace(work, own_python=own_python) for work in works]
     if works:
         print(f"\n## {section.title}\n", flush=True)
     rows: list[Row | None] = []
-    for work in works:
+    with_blas = section.with_blas and not options.no_blas
+    for work, race in zip(works, prepare_all(works, with_blas, options, folder), strict=True):
         try:
-            with tempfile.TemporaryDirectory() as folder:
-                row = measure(work, section.with_blas, options, Path(folder))
+            row = measure(race(), options)
         except Failure as failure:
             print(
                 f"No ratio for {work.net} at batch {work.batch} in {work.precision}: {failure}",
@@ -213,6 +251,11 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--quick", action="store_true", help="by default one short round of three networks in f32"
     )
+    parser.add_argument(
+        "--together", action="store_true", help="compile a section's programs at once, and keep them in memory"
+    )
+    parser.add_argument("--own-python", action="store_true", help="install no peers: take this Python's")
+    parser.add_argument("--no-blas", action="store_true", help="leave out dlmc's baseline, which a kit lacks")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures there")
     if parser.parse_args().quick:
         parser.set_defaults(sections=["train"], nets=QUICK, precisions=["f32"], rounds=1, seconds=1)
@@ -231,7 +274,8 @@ def main() -> int:
     print(
         f"{processor()}, {len(os.sched_getaffinity(0))} logical cores; medians of {options.rounds} round(s)."
     )
-    rows = [row for name in options.sections for row in run_section(SECTIONS[name], options)]
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [row for name in options.sections for row in run_section(SECTIONS[name], options, Path(folder))]
     if options.json:
         options.json.write_text(json.dumps([asdict(row) for row in rows if row], indent=1))
     if not rows:

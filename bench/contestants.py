@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ class Work:
     inference: bool = False
     memory: bool = False
     device: str = "cpu"
+    own_python: bool = False  # the peers are those that the running Python has
 
     @property
     def flops(self) -> int:
@@ -54,8 +56,31 @@ class Contestant:
     command: list[str | Path]
     environment: dict[str, str] = field(default_factory=dict)
     results: list[dict[str, Any]] = field(default_factory=list)
+    process: subprocess.Popen[str] | None = None
+
+    def start(self) -> None:
+        """A peer that is started compiles once, and then waits for each round."""
+        self.process = subprocess.Popen(
+            [*self.command, "--seconds", "0"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | self.environment,
+        )
+
+    def answer(self, request: str = "") -> str:
+        assert self.process and self.process.stdin and self.process.stdout
+        self.process.stdin.write(request)
+        self.process.stdin.flush()
+        line = self.process.stdout.readline()
+        if not line:
+            raise Failure(f"{' '.join(map(str, self.command))} ended with {self.process.wait()}")
+        return line
 
     def run(self, seconds: float, memory: bool) -> None:
+        if self.process:
+            self.results.append(json.loads(self.answer(f"{seconds}\n")))
+            return
         peaks = [0.0]
         watch = (lambda process: peaks.append(peak_megabytes(process))) if memory else None
         output = execute([*self.command, "--seconds", str(seconds)], self.environment, watch)
@@ -106,9 +131,8 @@ def ours(work: Work, dlmc: Path, folder: Path, blas: bool = False) -> tuple[Cont
 
 
 def peer_command(environment: str, script: str, work: Work) -> list[str | Path]:
-    """Peers for a GPU must match its driver, so they come from the Python that runs this."""
     flags = ["--batch", str(work.batch), "--precision", work.precision, *["--lean"] * work.memory]
-    python = sys.executable if work.device.startswith("gpu") else environments.python(environment)
+    python = sys.executable if work.own_python else environments.python(environment)
     return [python, HERE / script, work.net, *flags]
 
 
@@ -125,7 +149,9 @@ def training_peers(work: Work, every_mode: bool) -> list[list[str | Path]]:
         ("tensorflow", "tf_peer.py", "xla", every_mode),
     ]
     return [
-        [*peer_command(name, script, work), "--mode", mode] for name, script, mode, wanted in peers if wanted
+        [*peer_command(name, script, work), "--mode", mode]
+        for name, script, mode, wanted in peers
+        if wanted and (not work.own_python or find_spec(name))
     ]
 
 
@@ -142,7 +168,8 @@ def gpu_peers(work: Work, every_mode: bool) -> list[Contestant]:
     device = "cuda" if is_real else "cpu"
     modes = ["compile+graph", *["graph", "compile+tune+graph"] * every_mode] if is_real else ["eager"]
     torch = [*peer_command("torch", "torch_peer.py", work), "--device", device]
-    jax = Contestant(peer_command("jax", "jax_peer.py", work), {"JAX_PLATFORMS": device})
+    environment = {"JAX_PLATFORMS": device, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    jax = Contestant(peer_command("jax", "jax_peer.py", work), environment)
     return [*(Contestant([*torch, "--mode", mode]) for mode in modes), jax]
 
 
@@ -150,7 +177,7 @@ def peers(work: Work, folder: Path, every_mode: bool) -> list[Contestant]:
     if work.device != "cpu":
         return gpu_peers(work, every_mode)
     commands = inference_peers(work, folder) if work.inference else training_peers(work, every_mode)
-    environment = {"CUDA_VISIBLE_DEVICES": ""} | (HELD_TO_AVX2 if work.avx2 else {})
+    environment = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"} | (HELD_TO_AVX2 if work.avx2 else {})
     return [Contestant(command, environment) for command in commands]
 
 

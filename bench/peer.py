@@ -4,6 +4,7 @@ import argparse
 import ctypes
 import json
 import statistics
+import sys
 import time
 from collections.abc import Callable
 
@@ -18,7 +19,7 @@ def parser(description: str | None, modes: list[str]) -> argparse.ArgumentParser
     result.add_argument("--precision", default="f32", choices=["f32", "tf32", "bf16"])
     result.add_argument("--mode", default=modes[0], choices=modes)
     result.add_argument("--batch", type=int)
-    result.add_argument("--seconds", type=float, default=3)
+    result.add_argument("--seconds", type=float, default=3, help="0 reads one such number a line")
     result.add_argument("--lean", action="store_true", help="leave the allocator alone, to measure memory")
     return result
 
@@ -37,7 +38,10 @@ def prepare(options: argparse.Namespace) -> nets.Net:
 def report(
     step: Callable[[], object], seconds: float, wait: Callable[[], object] = lambda: None, **labels: object
 ) -> None:
-    """Time step() for about `seconds` after a warm-up and print one JSON line with the median."""
+    """Time step() for about `seconds` after a warm-up and print one JSON line with the median.
+
+    With 0 seconds it prints an empty line when it is warm, and then does that for each line of its input.
+    """
 
     def timed(count: int) -> float:
         start = time.perf_counter()
@@ -47,9 +51,12 @@ def report(
         return (time.perf_counter() - start) / count
 
     timed(2)
-    burst = max(1, int(0.05 / timed(1)))
-    samples: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(samples) < 3 or time.perf_counter() < end:
-        samples.append(timed(burst))
-    print(json.dumps({**labels, "step_ms": statistics.median(samples) * 1e3}), flush=True)
+    if not seconds:
+        print(flush=True)
+    for duration in [seconds] if seconds else map(float, sys.stdin):
+        burst = max(1, int(0.05 / min(timed(1), timed(1))))
+        samples: list[float] = []
+        end = time.perf_counter() + duration
+        while len(samples) < 3 or time.perf_counter() < end:
+            samples.append(timed(burst))
+        print(json.dumps({**labels, "step_ms": statistics.median(samples) * 1e3}), flush=True)
