@@ -36,6 +36,8 @@ Compiled *compile_program(const Graph *source, const Lowering *request) {
     bool for_gpu = lowering->target->gpu;
     const Graph *graph = after("source", lowering, source);
     graph = after("pool_first", lowering, pool_first(graph));
+    if (for_gpu)
+        graph = after("crop", lowering, crop_unread(graph));
     if (!uses_tensor_cores(lowering)) // transforms would magnify their rounding
         graph = after("algorithms", lowering, choose_algorithms(graph, lowering));
     graph = after("differentiate", lowering, differentiate(graph));
@@ -44,7 +46,7 @@ Compiled *compile_program(const Graph *source, const Lowering *request) {
     graph = for_gpu ? after("split", lowering, split_sums(graph, lowering))
                     : after("pad", lowering, pad_operands(graph));
     graph = after("recompute", lowering, recompute_for_backward(graph, lowering));
-    graph = after("unfold", lowering, unfold_windows(graph, lowering));
+    graph = after("unfold", lowering, (for_gpu ? unfold_thin_pictures : unfold_windows)(graph, lowering));
     graph = for_gpu ? after("narrow", lowering, narrow_operands(graph, lowering))
                     : after("pairs", lowering, pair_terms(graph, lowering));
     const Layout *layouts = NULL;

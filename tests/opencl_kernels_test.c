@@ -18,6 +18,7 @@ typedef enum {
     TRANSFORMS = 2, // Winograd's or Fourier's, wherever they save products
     WIDE = 4,       // 64-bit indices
     SEPARATE = 8,   // an allocation for each buffer
+    PANELS = 16,    // wgmma, however small the product
 } Habit;
 
 typedef struct {
@@ -47,6 +48,11 @@ static const Target *target_for(const Case *test) {
     gpu->launch_cycles = test->habits & CHAINED ? INT_MAX : INT_MIN;
     gpu->most_narrow_elements = test->habits & WIDE ? 0 : gpu->most_narrow_elements;
     target->convolution_cycles = test->habits & TRANSFORMS ? count_products : prefer_direct;
+    if (test->habits & PANELS) {
+        MatrixInstruction *only = duplicate(gpu->instructions[test->precision], sizeof *only);
+        only->alternative = NULL;
+        gpu->instructions[test->precision] = only;
+    }
     target->gpu = gpu;
     return target;
 }
@@ -170,6 +176,9 @@ int main(void) {
         {"bf16_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_BF16, POCL, 0, {0}},
         {"tf32_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_TF32, POCL, 0, {0}},
         {"bf16_copies_agree", PIPELINE, "ocl_mma", PRECISION_BF16, POCL, CHAINED, {0}},
+        {"wgmma_agrees", PIPELINE, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
+        {"wgmma_through_registers_agrees", PRODUCTS, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
+        {"f32_copies_agree", PIPELINE, "ocl_hopper", PRECISION_F32, POCL, 0, {0}},
     };
     struct CMUnitTest tests[5 + COUNT_OF(cases)] = {
         cmocka_unit_test(any_team_suits_a_kernel_that_finds_positions),

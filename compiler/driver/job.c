@@ -87,10 +87,8 @@ const Target *target_for_device(const Job *job, const DlmDevice *device) {
         const Gpu *gpu = (*target)->gpu;
         DlmGpuCode demands = {0};
         if (gpu)
-            demands =
-                (DlmGpuCode){.group_size = gpu->group_size,
-                             .local_bytes = gpu->local_bytes,
-                             .uses_tensor_cores = gpu->instructions[job->options->precision]->lanes > 1};
+            demands = (DlmGpuCode){
+                .group_size = gpu->group_size, .local_bytes = gpu->local_bytes, .class = gpu->class};
         const DlmProgram *sample =
             &(DlmProgram){.target = target_name(*target), .gpu = gpu ? &demands : NULL};
         if (dlm_device_choose(device, (DlmVariants){1, &sample}))

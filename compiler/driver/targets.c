@@ -29,6 +29,7 @@ static const struct {
     {"avx2", DLM_AVX2, true, NULL, 0},
     {"blas", DLM_GENERIC, false, NULL, 0},
     {"generic", DLM_GENERIC, true, NULL, 0},
+    {"ocl_hopper", DLM_ISA_COUNT, false, "ocl", ANY},
     {"ocl_mma", DLM_ISA_COUNT, false, "ocl", BELOW_F32},
     {"ocl", DLM_ISA_COUNT, true, NULL, 0},
     {"ocl_small", DLM_ISA_COUNT, false, "ocl", ANY},

@@ -12,6 +12,7 @@ static const double bytes_from_memory = 13;
 static const double bytes_from_cache = 24;
 static const double bytes_for_one_unit = 48;
 static const double cache_bytes = 25e6;
+enum { UNIT_LOCAL_BYTES = 228 << 10, RESERVED_LOCAL_BYTES = 1 << 10, UNIT_REGISTERS = 1 << 16 };
 static const double local_words_a_cycle = 32;
 // With the arithmetic of indices, which the elements of one load share.
 static const double cycles_a_load = 0.16;
@@ -25,6 +26,21 @@ typedef struct {
 
 double microseconds_of(double cycles) {
     return cycles / cycles_a_microsecond;
+}
+
+double cycles_to_move(int64_t bytes) {
+    return (cycles_to_memory / 2) + ((double)bytes / bytes_for_one_unit);
+}
+
+double cycles_saved_by_reuse(const Program *program, const Kernel *link, const Node *node, bool stays_local) {
+    double units = gpu_of(program)->compute_units;
+    double bytes = (double)shape_size(&node->is.shape, program->lowering.batch) *
+                   dlm_type_bytes(storage_type(program, node));
+    double rate = kernel_bytes(program, link) > cache_bytes ? bytes_from_memory : bytes_from_cache;
+    if (stays_local)
+        return 2 * bytes / units / rate;
+    bool is_still_cached = kernel_bytes(program, link) / program->lowering.batch * units < 2 * cache_bytes;
+    return is_still_cached ? bytes / units * ((1 / rate) - (1 / bytes_from_cache)) : 0;
 }
 
 // Whatever has no batch axis is read again by each work-group of a chain.
@@ -51,28 +67,56 @@ static Cost cost_of_points(const Program *program, const Kernel *kernel, const M
     int64_t turns = (unrolled / mapping->unrolled) + mapping->rounds - unrolled;
     return (Cost){results * (((double)mapping->terms.size * a_term) + finishing_cycles(kernel, mapping)),
                   (double)(turns * waits) * cycles_to_memory, bytes_of_group(program, kernel, mapping),
-                  RESIDENT_GROUPS};
+                  RESIDENT_ITEMS / gpu_of(program)->group_size};
+}
+
+// That one step's products read from local memory.
+static double fragment_words(const Program *program, const Mapping *mapping) {
+    const MatrixInstruction *instruction = mapping->instruction;
+    double rows = mapping->sides[0].repeats * instruction->size[0];
+    double columns = mapping->sides[1].repeats * instruction->size[1];
+    columns *= instruction->reads_panels ? mapping->sides[0].repeats : 1;
+    return (rows + columns) * mapping->depth / mapping->term_teams * gpu_of(program)->group_size /
+           instruction->lanes;
+}
+
+static int groups_by_registers(const Program *program, const Mapping *mapping) {
+    enum { OTHER_REGISTERS = 44 };
+    int registers =
+        OTHER_REGISTERS + (sums_an_item(mapping) * (mapping->instruction->reads_panels ? 4 : 5) / 4);
+    return (int)max_of(1, min_of(RESIDENT_ITEMS, UNIT_REGISTERS / registers) / gpu_of(program)->group_size);
+}
+
+static int groups_by_local_memory(const Program *program, const Mapping *mapping) {
+    return UNIT_LOCAL_BYTES /
+           (((int)tile_local_words(program, mapping) * (int)sizeof(float)) + RESERVED_LOCAL_BYTES);
+}
+
+int local_bytes_for_one_more(const Program *program, const Mapping *mapping) {
+    int groups = groups_by_local_memory(program, mapping) + 1;
+    return groups > groups_by_registers(program, mapping)
+               ? 0
+               : (UNIT_LOCAL_BYTES / groups) - RESERVED_LOCAL_BYTES;
 }
 
 // Products, local memory and the instructions that stage operands each have units of their own, which
 // overlap imperfectly.
 static Cost cost_of_step(const Program *program, const Kernel *kernel, const Mapping *mapping) {
     static const double overlap_reuse = 4; // the first-level cache serves the rest of a window's reads
-    const MatrixInstruction *instruction = instruction_of(program);
+    const MatrixInstruction *instruction = mapping->instruction;
     Cost cost = {0};
     double products = (double)terms_a_step(program, mapping) / instruction->rate;
-    double local = (double)stage_words(program, mapping) / local_words_a_cycle;
+    double local = fragment_words(program, mapping) / instruction->fragment_rate;
     double staging = 0;
-    double steps_ahead = mapping->stages - 1;
+    double steps_ahead = lead_of(mapping);
     for (int i = 0; i < 2; i++) {
         const Side *side = &mapping->sides[i];
-        double rows = (double)panel_of(program, mapping, i).rows;
-        double elements = rows * terms_a_step(program, mapping);
+        double elements =
+            (double)min_of(tile_rows(mapping, i), side->axes.size) * terms_a_step(program, mapping);
         int element_bytes =
             dlm_type_bytes(storage_type(program, loaded_operand(program, kernel, side->input)));
-        products *= rows;
-        local += (double)VECTOR * gpu_of(program)->group_size * side->repeats * mapping->depth /
-                 instruction->words / instruction->fragment_rate;
+        products *= (double)tile_rows(mapping, i);
+        local += 1.5 * elements / terms_a_word(instruction) / local_words_a_cycle;
         staging += elements * cycles_a_load / side->run * (side->is_copied ? 1 : 1.5);
         cost.bytes += elements * element_bytes / (side->overlaps ? overlap_reuse : 1);
         steps_ahead = side->is_copied ? steps_ahead : 1;
@@ -84,26 +128,28 @@ static Cost cost_of_step(const Program *program, const Kernel *kernel, const Map
 }
 
 static Cost cost_of_tiles(const Program *program, const Kernel *kernel, const Mapping *mapping) {
-    const Gpu *gpu = gpu_of(program);
     Cost step = cost_of_step(program, kernel, mapping);
     double steps = (double)step_count(program, mapping);
-    double results = (double)(panel_of(program, mapping, 0).rows * panel_of(program, mapping, 1).rows);
-    double finishing = results * (finishing_cycles(kernel, mapping) + (2 / local_words_a_cycle));
-    int other_tensors = kernel->loads.count - 2;
-    double finishing_waits = results / gpu->group_size / mapping->points *
-                             (other_tensors > 1 ? cycles_to_memory : 2 * cycles_a_barrier);
+    double results = (double)(tile_rows(mapping, 0) * tile_rows(mapping, 1));
+    double finishing =
+        results * (finishing_cycles(kernel, mapping) + (2 * mapping->term_teams / local_words_a_cycle));
+    double finishing_waits =
+        ceil(results / gpu_of(program)->group_size / mapping->points / mapping->unrolled) *
+        (mapping->unrolled > 1 ? cycles_to_memory : cycles_a_barrier);
+    finishing_waits += 2 * cycles_a_barrier * mapping->sides[0].passes * mapping->sides[1].passes;
     double rounds = (double)mapping->rounds;
-    return (Cost){rounds * ((steps * step.busy) + finishing),
-                  rounds * (cycles_to_memory + (steps * step.waiting) + finishing_waits),
-                  rounds * ((steps * step.bytes) + (results * sizeof(float) * kernel->stores.count)),
-                  2 * results > gpu->accumulators * gpu->group_size ? 2 : RESIDENT_GROUPS};
+    return (Cost){
+        rounds * ((steps * step.busy) + finishing),
+        rounds * (cycles_to_memory + (steps * step.waiting) + finishing_waits),
+        rounds * ((steps * step.bytes) + (results * sizeof(float) * kernel->stores.count)),
+        (int)min_of(groups_by_registers(program, mapping), groups_by_local_memory(program, mapping))};
 }
 
 static Cost cost_of_rows(const Program *program, const Kernel *kernel, const Mapping *mapping) {
     double positions = (double)mapping->terms.size;
     double waits = (positions / gpu_of(program)->group_size) + (positions / (double)mapping->groups);
     return (Cost){positions * cycles_a_load, waits * cycles_to_memory,
-                  bytes_of_group(program, kernel, mapping), RESIDENT_GROUPS};
+                  bytes_of_group(program, kernel, mapping), RESIDENT_ITEMS / gpu_of(program)->group_size};
 }
 
 double mapping_cycles(const Program *program, const Kernel *kernel, const Mapping *mapping) {

@@ -3,20 +3,25 @@
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/loop/loop.h"
+#include "runtime/opencl/code.h"
 
 // A work-item holds matrices as fragments of four 32-bit words. Where a word lies along one axis of its
 // matrix is the sum of these weights, each times its term.
 typedef struct {
-    int quad, in_quad; // lane / 4 and lane % 4
-    int odd, upper;    // word % 2 and word / 2
-    int part;          // which of the result's fragments it is in
+    int warp, quad, in_quad; // lane / 32, lane % 32 / 4 and lane % 4
+    int odd, upper;          // word % 2 and word / 2
+    int part;                // which of the result's fragments it is in
 } Spread;
 
-// An instruction by which `lanes` work-items add the product of two [size, words] matrices, the second
-// transposed, to a [size, size] one. The prelude spells it `multiply_fragments`.
-typedef struct {
+// An instruction by which `lanes` work-items add the product of a [size[0], words] and a transposed
+// [size[1], words] matrix to their sums. The prelude spells it `multiply_fragments`.
+typedef struct MatrixInstruction {
     const char *name; // defined as a macro before the prelude
-    int lanes, size, words;
+    int lanes, size[2], words;
+    int most_repeats[2]; // side by side in one work-item's registers
+    // It is `multiply_panels` instead, which reads local memory by itself, takes all its repeats along the
+    // columns at once, and goes on in the background.
+    bool reads_panels;
     DlmType type;       // of the terms in a word
     int parts;          // fragments of the result in each work-item
     bool loads_rows;    // `load_rows` reads a fragment from rows of words
@@ -27,11 +32,13 @@ typedef struct {
     int fragment_rate;  // words of fragments a cycle
     Spread operand_row[2], operand_word[2]; // of each matrix
     Spread result_row, result_column;
+    const struct MatrixInstruction *alternative; // for terms of the same type, or NULL
 } MatrixInstruction;
 
 typedef struct Gpu {
+    DlmGpuClass class;
     int group_size; // a power of two
-    int local_bytes;
+    int local_bytes, most_stages;
     int accumulators;  // sums that a work-item can keep in registers
     int compute_units; // of the largest devices of the class: enough work for them suits the rest
     int launch_cycles;
@@ -52,6 +59,8 @@ static inline bool uses_tensor_cores(const Lowering *lowering) {
 double gpu_convolution_cycles(const ConvolutionWork *work, const Lowering *lowering);
 // Cuts a long sum with too few results to fill the device into partial sums and their total.
 Graph *split_sums(const Graph *graph, const Lowering *lowering);
+// For tensor cores, copies the rows of windows out of a tensor whose last axis is too short for one load.
+Graph *unfold_thin_pictures(const Graph *graph, const Lowering *lowering);
 // Has tiled contractions read copies of their operands in the instruction's type, where that is narrower.
 Graph *narrow_operands(const Graph *graph, const Lowering *lowering);
 // Maps each kernel, and sorts them into as few launches as their dependencies allow.

@@ -9,6 +9,7 @@ Index split_off(Group *group, Index *x, int64_t divisor) {
         return rest;
     Value *value = index_value(group->routine, &rest);
     value->range = (Range){max_of(0, value->range.low), min_of(divisor - 1, value->range.high)};
+    value->parts = rest.count > 1 ? duplicate(&rest, sizeof rest) : value->parts;
     return index_of(value);
 }
 
@@ -109,11 +110,12 @@ Routine *emit_gpu_kernel(const Program *program, const Kernel *kernel) {
                    .size = gpu_of(program)->group_size};
     Routine *routine = group.routine = group.emitter.routine;
     group.scratch = routine->arrays.count;
-    PUSH(routine->arrays, (Array){MEMORY_LOCAL, DLM_F32, .buffer = -1, .written = true});
+    PUSH(routine->arrays, (Array){MEMORY_LOCAL, DLM_F32, scratch_words(program, kernel, group.mapping),
+                                  .buffer = -1, .written = true});
     group.number = index_of(emit_argument(routine, LOOP_PART, (Range){0, group.mapping->groups - 1}));
     group.item = index_of(emit_argument(routine, LOOP_ITEM, (Range){0, group.size - 1}));
     skeletons[group.mapping->kind](&group);
     return_to(&group, routine->body);
-    widen_accesses(routine);
+    widen_accesses(&group);
     return routine;
 }

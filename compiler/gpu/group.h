@@ -49,4 +49,4 @@ void emit_barrier(Group *group);
 void emit_points(Group *group);
 void emit_tile(Group *group);
 void emit_rows(Group *group);
-void widen_accesses(Routine *routine);
+void widen_accesses(Group *group);

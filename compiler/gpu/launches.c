@@ -41,6 +41,21 @@ static double cycles_lost_in_chain(const Entry *entry) {
                                      : (caution * entry->as_link->cycles) - entry->kernel->mapping->cycles;
 }
 
+// What the kernel takes over from an earlier link need not come from main memory, or even leave the compute
+// unit.
+static double cycles_gained_in_chain(const Program *program, const Kernel *kernel, const Kernel *earlier,
+                                     const int *readers) {
+    double gained = 0;
+    EACH (load, kernel->loads) {
+        bool is_made = contains_node(&earlier->stores, *load);
+        if (is_batched(*load) && (is_made || contains_node(&earlier->loads, *load)))
+            gained += cycles_saved_by_reuse(program, kernel, *load,
+                                            is_made && readers[(*load)->id] == 1 &&
+                                                could_read_locally(program, kernel, *load));
+    }
+    return gained;
+}
+
 static Entry *last_link(Entry *entry) {
     while (entry->later)
         entry = entry->later;
@@ -49,7 +64,8 @@ static Entry *last_link(Entry *entry) {
 
 // Joins the chains of what the kernel needs from its own level, unless that would cost more than a launch:
 // links have fewer work-groups than they might, and the chains then run in turn.
-static bool join_chains(const Gpu *gpu, Entry *entry, Entry *entries) {
+static bool join_chains(const Program *program, Entry *entry, Entry *entries, const int *readers) {
+    double gained = 0;
     LIST(Entry *) chains = {0};
     EACH (earlier, entry->kernel->after) {
         Entry *needed = &entries[(*earlier)->position];
@@ -58,6 +74,7 @@ static bool join_chains(const Gpu *gpu, Entry *entry, Entry *entries) {
         if (!entry->as_link || !needed->as_link ||
             is_batched(anchor_of(*earlier)) != is_batched(anchor_of(entry->kernel)))
             return false;
+        gained = fmax(gained, cycles_gained_in_chain(program, entry->kernel, *earlier, readers));
         bool is_new = true;
         EACH (chain, chains)
             is_new &= *chain != last_link(needed);
@@ -72,7 +89,7 @@ static bool join_chains(const Gpu *gpu, Entry *entry, Entry *entries) {
         total += (*chain)->chain_cycles;
         longest = fmax(longest, (*chain)->chain_cycles);
     }
-    if (chains.count && lost + total - longest > gpu->launch_cycles)
+    if (chains.count && lost + total - longest - gained > gpu_of(program)->launch_cycles)
         return false;
     entry->chain_cycles += total;
     EACH (chain, chains) {
@@ -88,7 +105,7 @@ static Company company_of(const Program *program, const Kernel *kernel) {
     return kernel_bytes(program, kernel) > STREAMING_BYTES ? ALONE : PLAIN;
 }
 
-static void place(const Program *program, Kernel *kernel, Entry *entries) {
+static void place(const Program *program, Kernel *kernel, Entry *entries, const int *readers) {
     Entry *entry = &entries[kernel->position];
     kernel->mapping = NEW(Mapping, 1);
     *kernel->mapping = map_kernel(program, kernel, false);
@@ -99,7 +116,7 @@ static void place(const Program *program, Kernel *kernel, Entry *entries) {
         entry->level = (int)max_of(entry->level, entries[i].level);
     EACH (earlier, kernel->after)
         entry->level = (int)max_of(entry->level, entries[(*earlier)->position].level);
-    entry->level += !join_chains(gpu_of(program), entry, entries);
+    entry->level += !join_chains(program, entry, entries, readers);
 }
 
 static int by_launch(const void *a, const void *b) {
@@ -149,6 +166,10 @@ static const char *mapping_text(const Mapping *mapping) {
         text = format("%s, teams of %d", text, mapping->team);
     if (mapping->chained && mapping->kind == MAPPED_TO_TILES)
         text = format("%s, tiles of %s", text, tile_text(&mapping->algorithm));
+    if (mapping->term_teams > 1)
+        text = format("%s, terms shared by %d", text, mapping->term_teams);
+    if (mapping->kind == MAPPED_TO_TILES && mapping->instruction->reads_panels)
+        text = format("%s, wgmma", text);
     if (copies_ahead(mapping))
         text = format("%s, %d stages", text, mapping->stages);
     return format("%s, about %.1f us", text, microseconds_of(mapping->cycles));
@@ -157,8 +178,12 @@ static const char *mapping_text(const Mapping *mapping) {
 void form_launches(Program *program) {
     int count = program->kernels.count;
     Entry *entries = NEW(Entry, count);
+    int *readers = NEW(int, program->graph->nodes.count);
     EACH (kernel, program->kernels)
-        place(program, *kernel, entries);
+        EACH (load, (*kernel)->loads)
+            readers[(*load)->id]++;
+    EACH (kernel, program->kernels)
+        place(program, *kernel, entries, readers);
     for (int i = count - 1; i >= 0; i--)
         entries[i].chain = entries[i].later ? entries[i].later->chain : i;
     qsort(entries, (size_t)count, sizeof *entries, by_launch);
@@ -175,11 +200,14 @@ void form_launches(Program *program) {
         kernel->alongside = position > 0 && entry[-1].level == entry->level && entry->company != ALONE &&
                             position - launched < MOST_KERNELS;
         kernel->mapping->follows = kernel->alongside && entry[-1].chain == entry->chain;
-        kernel->mapping_text = mapping_text(kernel->mapping);
+
         launched = kernel->alongside ? launched : position;
         int chunk = batch_axis(kernel_space(kernel)) >= 0 ? program->lowering.batch : 0;
         kernel->region = duplicate(&(Region){chunk, true, .first = position, .count = 1}, sizeof(Region));
         kernel->schedule = schedule_alone(kernel);
         PUSH(program->regions, kernel->region);
     }
+    keep_in_local_memory(program);
+    EACH (kernel, program->kernels)
+        (*kernel)->mapping_text = mapping_text((*kernel)->mapping);
 }

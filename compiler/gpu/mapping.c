@@ -1,13 +1,12 @@
 // Neighbouring work-items are given neighbouring elements of memory, four each where there are enough.
-#include "compiler/gpu/mapping.h"
+#include "compiler/gpu/panel.h"
 #include "compiler/loop/tile.h"
 
 #include <math.h>
 
 enum {
-    COALESCED = 32,   // words that are served together
-    SHORT_SUM = 32,   // one work-item takes this many terms alone
-    MOST_UNROLLED = 4 // rounds
+    COALESCED = 32, // words that are served together
+    SHORT_SUM = 32, // one work-item takes this many terms alone
 };
 
 // How many sectors of memory neighbouring work-items touch, if they differ in the last of these axes.
@@ -47,7 +46,7 @@ static int choose_points(const Gpu *gpu, const Kernel *kernel, const Mapping *ma
 static int choose_team(const Gpu *gpu, const Mapping *mapping) {
     if (mapping->terms.size <= SHORT_SUM)
         return 1;
-    int64_t items = (int64_t)gpu->group_size * (mapping->chained ? 1 : gpu->compute_units * RESIDENT_GROUPS);
+    int64_t items = mapping->chained ? gpu->group_size : (int64_t)gpu->compute_units * RESIDENT_ITEMS;
     int64_t teams = mapping->results.size / mapping->points;
     int64_t side_by_side = mapping->team_is_adjacent ? 1 : min_of(teams, COALESCED / mapping->points);
     int team = mapping->team_is_adjacent ? COALESCED / mapping->run : 1;
@@ -122,10 +121,20 @@ static Mapping map_to_rows(const Program *program, const Kernel *kernel) {
     const Gpu *gpu = gpu_of(program);
     const Shape *table = &anchor_of(kernel)->is.shape;
     int64_t across = ceil_divide(table->dim[1], gpu->group_size);
-    int64_t rows = ceil_divide(table->dim[0] * across, (int64_t)gpu->compute_units * RESIDENT_GROUPS);
+    int64_t rows =
+        ceil_divide(table->dim[0] * across, (int64_t)gpu->compute_units * RESIDENT_ITEMS / gpu->group_size);
     unsigned positions = first_axes(kernel_space(kernel)->rank - 1);
     return (Mapping){MAPPED_TO_ROWS, .groups = ceil_divide(table->dim[0], rows) * across,
                      .terms = sorted_axes(program, kernel, positions, &(Affine){0}), .rounds = rows};
+}
+
+int64_t scratch_words(const Program *program, const Kernel *kernel, const Mapping *mapping) {
+    if (mapping->kind == MAPPED_TO_TILES)
+        return tile_local_words(program, mapping);
+    int64_t words = mapping->kind == MAPPED_TO_ROWS ? 2 : 0; // for each work-item
+    EACH (member, kernel->members)
+        words += mapping->team > 1 && is_summed(*member) ? mapping->points : 0;
+    return words * gpu_of(program)->group_size;
 }
 
 void share_out(const Program *program, const Kernel *kernel, int64_t pieces, Mapping *mapping) {

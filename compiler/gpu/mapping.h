@@ -5,9 +5,10 @@
 #include "compiler/gpu/gpu.h"
 
 enum {
-    VECTOR = 4,          // words in the widest load
-    LOADS_IN_FLIGHT = 9, // for one work-item
-    RESIDENT_GROUPS = 4, // in one compute unit, unless they need many registers
+    VECTOR = 4,            // words in the widest load
+    LOADS_IN_FLIGHT = 9,   // for one work-item
+    MOST_UNROLLED = 4,     // rounds
+    RESIDENT_ITEMS = 1024, // in one compute unit, unless they need many registers
 };
 
 // The rows or the columns of a contraction: the result's axes that only one operand has.
@@ -15,6 +16,7 @@ typedef struct {
     int input;
     Axes axes;
     int teams, repeats; // a tile spans teams * repeats instructions
+    int passes;         // in which its results leave the registers: one, or one for each repeat
     bool along_terms;   // neighbours in the operand's memory are terms of one row
     int run;            // elements that one load brings
     bool is_copied;     // they go to local memory as they are, not through registers
@@ -36,8 +38,9 @@ typedef struct Mapping {
     // One work-group takes all the results of one example, or all there are, so it can go on to a kernel
     // that `follows` after a barrier. The batch axis is then not among the results.
     bool chained, follows;
-    int64_t rounds; // the sets of points, the tiles or the rows that a work-group takes in turn
-    double cycles;  // what the cost model expects
+    int64_t rounds;        // the sets of points, the tiles or the rows that a work-group takes in turn
+    int64_t scratch_start; // in words of local memory
+    double cycles;         // what the cost model expects
 
     Algorithm algorithm; // as a schedule spells the team or the tile
     Algorithms alternatives;
@@ -48,9 +51,11 @@ typedef struct Mapping {
     int run;               // neighbouring terms that one of them takes at once
     int unrolled;          // rounds whose loads are under way together
 
+    const MatrixInstruction *instruction;
     Side sides[2];
-    int depth;  // words of each row that are staged at a time
-    int stages; // steps of that depth that local memory holds
+    int term_teams; // share each step's terms, and their sums are added at the end
+    int depth;      // words of each row that are staged at a time
+    int stages;     // steps of that depth that local memory holds
 } Mapping;
 
 static inline const Gpu *gpu_of(const Program *program) {
@@ -77,6 +82,13 @@ static inline int64_t whole_rounds(const Gpu *gpu, const Mapping *mapping) {
 static inline int64_t unrolled_rounds(const Gpu *gpu, const Mapping *mapping) {
     return mapping->unrolled > 1 ? whole_rounds(gpu, mapping) / mapping->unrolled * mapping->unrolled : 0;
 }
+// How many steps fetching runs ahead. With enough stages, one step's products go on through the next.
+static inline int lead_of(const Mapping *mapping) {
+    return mapping->stages - (mapping->instruction->reads_panels && mapping->stages > 3 ? 2 : 1);
+}
+static inline int64_t waves_of(const Program *program, const Mapping *mapping) {
+    return ceil_divide(mapping->groups, gpu_of(program)->compute_units);
+}
 static inline bool copies_ahead(const Mapping *mapping) {
     return mapping->sides[0].is_copied || mapping->sides[1].is_copied;
 }
@@ -88,6 +100,9 @@ Schedule schedule_alone(const Kernel *kernel);
 // Gives the pieces of work to a work-group each, or all to each chained one.
 void share_out(const Program *program, const Kernel *kernel, int64_t pieces, Mapping *mapping);
 
+// Of local memory, for the kernel's own use.
+int64_t scratch_words(const Program *program, const Kernel *kernel, const Mapping *mapping);
+
 // tiling.c. `dealt` is the result's axes, less the batch axis of a chained kernel.
 bool is_tiled_along(const Node *node, unsigned dealt, const Lowering *lowering);
 static inline bool is_tiled(const Node *node, const Lowering *lowering) {
@@ -95,6 +110,20 @@ static inline bool is_tiled(const Node *node, const Lowering *lowering) {
 }
 Mapping map_to_tiles(const Program *program, const Kernel *kernel, unsigned dealt, bool chained);
 
+// The kernel's best tile in so much local memory. Its cycles are infinite if there is none.
+Mapping refit_tile(const Program *program, const Kernel *kernel, int local_bytes);
+
+// local.c
+int64_t bytes_an_example(const Node *node);
+bool could_read_locally(const Program *program, const Kernel *reader, const Node *node);
+void keep_in_local_memory(const Program *program);
+
 // cost.c
+// For one work-group, to or from the shared cache.
+double cycles_to_move(int64_t bytes);
+// What a link saves, over all work-groups, by using a tensor that the one before has just used.
+double cycles_saved_by_reuse(const Program *program, const Kernel *link, const Node *node, bool stays_local);
 double mapping_cycles(const Program *program, const Kernel *kernel, const Mapping *mapping);
+// The most that would let another work-group onto the compute unit, or 0 if none would.
+int local_bytes_for_one_more(const Program *program, const Mapping *mapping);
 double microseconds_of(double cycles);

@@ -36,8 +36,8 @@ static const char *publish(Printer *printer, const char *heading, const char *na
     return *known;
 }
 
-static int64_t local_words(const Routine *routine) {
-    return routine->arrays.at[buffer_count(routine, false)].size;
+static int64_t local_words(const Program *program, const Kernel *kernel) {
+    return kernel->mapping->scratch_start + scratch_words(program, kernel, kernel->mapping);
 }
 
 static const char *pointer_type(const Array *array) {
@@ -52,8 +52,14 @@ static const char *print_function(Printer *printer, const Kernel *kernel) {
     for (int i = 0; i < count; i++)
         fprintf(draft, ", %srestrict a%d", pointer_type(&routine->arrays.at[i]), i);
     fputs(") {\n", draft);
-    if (local_words(routine))
-        fprintf(draft, "    local float *a%d = call->scratch;\n", count);
+    for (int i = count; i < routine->arrays.count; i++) {
+        const Array *array = &routine->arrays.at[i];
+        int64_t start = array->buffer < 0
+                            ? kernel->mapping->scratch_start
+                            : printer->program->buffers.at[array->buffer]->is.offset / (int)sizeof(float);
+        if (array->space == MEMORY_LOCAL && array->size)
+            fprintf(draft, "    local float *a%d = call->scratch + %lld;\n", i, (long long)start);
+    }
     print_routine(draft, routine);
     return publish(printer, format("// Over %s.\nINLINE void", shape_text(kernel_space(kernel))),
                    function_name(kernel));
@@ -68,7 +74,7 @@ static void print_calls(Printer *printer, int first, int end) {
         row->groups = kernels[position]->mapping->groups;
         if (kernels[position]->mapping->follows) {
             row->first_group = row[-1].first_group;
-            fputs("        barrier(CLK_GLOBAL_MEM_FENCE);\n", draft);
+            fputs("        barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);\n", draft);
         } else {
             row->first_group = groups;
             groups += row->groups;
@@ -90,7 +96,7 @@ static const char *print_launch(Printer *printer, int first, int end) {
     int64_t words = 1;
     for (int position = first; position < end; position++) {
         printer->functions[position] = print_function(printer, printer->program->kernels.at[position]);
-        words = max_of(words, local_words(printer->routines[position]));
+        words = max_of(words, local_words(printer->program, printer->program->kernels.at[position]));
     }
     printer->local_words = max_of(printer->local_words, words);
     fprintf(begin_draft(printer), "(LAUNCH_PARAMETERS) {\n    BEGIN_LAUNCH(%lld);\n", (long long)words);
@@ -125,9 +131,10 @@ static bool needs_wide_integers(const Program *program) {
 }
 
 static const char *definitions(const Program *program) {
-    return format("typedef %s Integer;\n#define GROUP_SIZE %d\n#define %s\n",
-                  needs_wide_integers(program) ? "long" : "int", gpu_of(program)->group_size,
-                  instruction_of(program)->name);
+    const Gpu *gpu = gpu_of(program);
+    return format("typedef %s Integer;\n#define GROUP_SIZE %d\n#define %s\n%s",
+                  needs_wide_integers(program) ? "long" : "int", gpu->group_size,
+                  instruction_of(program)->name, gpu->class == DLM_ANY_GPU ? "" : "#define FOR_NVIDIA\n");
 }
 
 void print_program_opencl(FILE *out, const Program *program, Routine *const *routines) {
@@ -160,7 +167,7 @@ void print_gpu_program(FILE *out, const Program *program, Routine *const *routin
     print_lines(out, definitions(program));
     print_lines(out, text);
     fprintf(out, "    %d, %lld, %d, launches,\n};\n\n", gpu_of(program)->group_size,
-            (long long)printer.local_words * (long long)sizeof(float), uses_tensor_cores(&program->lowering));
+            (long long)printer.local_words * (long long)sizeof(float), gpu_of(program)->class);
     free(text);
     print_program_tables(out, program, routines, NULL, symbol);
 }

@@ -84,7 +84,7 @@ void fetch_panel(Group *group, const Delivery *delivery, StagedWords *words) {
     const Program *program = group->emitter.program;
     const Side *side = &group->mapping->sides[delivery->side];
     const Node *operand = loaded_operand(program, group->emitter.kernel, side->input);
-    Panel panel = panel_of(program, group->mapping, delivery->side);
+    Panel panel = panel_of(group->mapping, delivery->side);
     Fetch fetch = {group,
                    delivery,
                    side,
@@ -93,16 +93,26 @@ void fetch_panel(Group *group, const Delivery *delivery, StagedWords *words) {
                    {panel.rows, terms_a_step(program, group->mapping)},
                    side->along_terms};
     int width = (int)max_of(side->run, terms_a_word(instruction_of(program)));
-    int64_t cells_a_line = fetch.extents[fetch.along] / width;
-    int64_t lines = fetch.extents[!fetch.along];
-    for (int64_t done = 0; done < lines * cells_a_line; done += group->size) {
+    // Rows that no tile has are left as they are: no other row's result depends on them.
+    int64_t wanted[] = {min_of(panel.rows, side->axes.size), fetch.extents[1]};
+    int64_t lines = wanted[!fetch.along];
+    // A work-item's cells lie in as few lines as may be, which saves working out where they are.
+    int64_t side_by_side = BANKS * terms_a_word(instruction_of(program)) / width;
+    while (fetch.extents[fetch.along] / width % side_by_side)
+        side_by_side /= 2;
+    int64_t strips = ceil_divide(wanted[fetch.along], side_by_side * width);
+    int64_t cells = strips * lines * side_by_side;
+    for (int64_t done = 0; done < cells; done += group->size) {
         Index number = group->item;
         number.constant += done;
-        Value *is_own = is_below(group, &number, lines * cells_a_line);
-        Index in_line = split_off(group, &number, cells_a_line);
+        Value *is_own = is_below(group, &number, cells);
+        Index in_strip = split_off(group, &number, side_by_side);
         Index cell[2];
-        cell[fetch.along] = scaled_sum(&in_line, width, &(Index){0});
-        cell[!fetch.along] = index_clamp(group->routine, &number, lines);
+        cell[!fetch.along] =
+            strips > 1 ? split_off(group, &number, lines) : index_clamp(group->routine, &number, lines);
+        Index strip = strips > 1 ? index_clamp(group->routine, &number, strips) : index_constant(0);
+        index_add(&in_strip, &strip, side_by_side);
+        cell[fetch.along] = scaled_sum(&in_strip, width, &(Index){0});
         if (side->is_copied)
             copy_cell(&fetch, cell, is_own);
         else

@@ -4,11 +4,10 @@
 #include <math.h>
 
 enum {
-    MOST_STAGES = 4,
     MOST_STAGED_TERMS = 24, // that wait in a work-item's registers
-    MOST_REPEATS = 6,
+    MOST_TERM_TEAMS = 16,
     SHALLOWEST = 8,
-    DEEPEST = 32,
+    DEEPEST = 32, // for each term team
 };
 
 bool is_tiled_along(const Node *node, unsigned dealt, const Lowering *lowering) {
@@ -47,7 +46,8 @@ static Side describe_side(const Program *program, const Kernel *kernel, int inpu
     const Axes *along = side.along_terms ? terms : &side.axes;
     DlmType type = storage_type(program, loaded_operand(program, kernel, input));
     int cell = VECTOR * terms_a_word(instruction);
-    side.is_copied = instruction->copies_ahead && type == instruction->type &&
+    bool is_turned = side.along_terms && !instruction->loads_rows;
+    side.is_copied = instruction->copies_ahead && !is_turned && type == instruction->type &&
                      loads_runs(program, kernel, input, along, cell);
     bool in_vectors = type != DLM_I32 && loads_runs(program, kernel, input, along, VECTOR);
     side.run = side.is_copied ? cell : (in_vectors ? VECTOR : 1);
@@ -57,21 +57,37 @@ static Side describe_side(const Program *program, const Kernel *kernel, int inpu
     return side;
 }
 
-// Takes as many stages as are of use and fit. Returns false if the tile does not fit at all.
-static bool fit_tile(const Program *program, Mapping *mapping) {
+typedef struct {
+    const Program *program;
+    const Kernel *kernel;
+    int local_bytes;
+    Mapping best;
+    Algorithms offers;
+} Search;
+
+static bool fits_registers(const Program *program, const Mapping *mapping) {
     const Gpu *gpu = gpu_of(program);
-    int64_t sums = 1;
     int64_t in_registers = 0;
-    for (int side = 0; side < 2; side++) {
-        int64_t rows = panel_of(program, mapping, side).rows;
-        sums *= rows;
-        in_registers += mapping->sides[side].is_copied ? 0 : rows * terms_a_step(program, mapping);
-    }
-    if (sums > (int64_t)gpu->accumulators * gpu->group_size ||
-        in_registers > (int64_t)MOST_STAGED_TERMS * gpu->group_size)
-        return false;
-    mapping->stages = copies_ahead(mapping) ? (int)min_of(MOST_STAGES, step_count(program, mapping) + 1) : 2;
-    while (mapping->stages >= 2 && tile_local_words(program, mapping) * (int)sizeof(float) > gpu->local_bytes)
+    for (int side = 0; side < 2; side++)
+        in_registers +=
+            mapping->sides[side].is_copied ? 0 : tile_rows(mapping, side) * terms_a_step(program, mapping);
+    // With no fragments there is room for more sums.
+    int room = gpu->accumulators * (mapping->instruction->reads_panels && !in_registers ? 3 : 2) / 2;
+    return sums_an_item(mapping) <= room && in_registers <= (int64_t)MOST_STAGED_TERMS * gpu->group_size;
+}
+
+// Takes as few passes, and as many stages, as are of use and fit. Returns false if the tile does not fit at
+// all.
+static bool fit_local_memory(const Program *program, Mapping *mapping, int bytes) {
+    int64_t words = bytes / (int)sizeof(float);
+    Side *sides = mapping->sides;
+    sides[0].passes = sides[1].passes = 1;
+    for (int side = 0; side < (mapping->instruction->reads_panels ? 1 : 2); side++)
+        if (mapping->term_teams * result_panel(mapping).words > words)
+            sides[side].passes = sides[side].repeats;
+    int64_t useful = step_count(program, mapping) + (mapping->instruction->reads_panels ? 2 : 1);
+    mapping->stages = copies_ahead(mapping) ? (int)min_of(gpu_of(program)->most_stages, useful) : 2;
+    while (mapping->stages >= 2 && tile_local_words(program, mapping) > words)
         mapping->stages--;
     return mapping->stages >= 2;
 }
@@ -81,38 +97,78 @@ static double rank_of(const Kernel *kernel, const Algorithm *tile) {
     return same_algorithm(tile, &kernel->given->algorithm) ? -1 / tile->cycles : tile->cycles;
 }
 
-static void try_tile(const Program *program, const Kernel *kernel, Mapping trial, Mapping *best) {
-    if (!fit_tile(program, &trial))
-        return;
-    trial.algorithm = (Algorithm){TILE_SIZES, {0, 0, terms_a_step(program, &trial)}, 0};
-    int64_t tiles = trial.results.size;
-    for (int side = 0; side < 2; side++) {
-        trial.algorithm.tile[side] = panel_of(program, &trial, side).rows;
-        tiles *= ceil_divide(trial.sides[side].axes.size, trial.algorithm.tile[side]);
+// Less local memory leaves room for more work-groups on a compute unit.
+static void try_tile(Search *search, Mapping *trial) {
+    const Program *program = search->program;
+    Algorithm tile = {
+        TILE_SIZES, {tile_rows(trial, 0), tile_rows(trial, 1), terms_a_step(program, trial)}, 0};
+    int64_t tiles = trial->results.size;
+    for (int side = 0; side < 2; side++)
+        tiles *= ceil_divide(trial->sides[side].axes.size, tile.tile[side]);
+    share_out(program, search->kernel, tiles, trial);
+    for (int bytes = search->local_bytes; fit_local_memory(program, trial, bytes);) {
+        tile.cycles = trial->cycles = mapping_cycles(program, search->kernel, trial);
+        trial->algorithm = tile;
+        PUSH(search->offers, tile);
+        Mapping *best = &search->best;
+        if (!best->algorithm.count ||
+            rank_of(search->kernel, &tile) < rank_of(search->kernel, &best->algorithm))
+            *best = *trial;
+        bytes = local_bytes_for_one_more(program, trial);
     }
-    share_out(program, kernel, tiles, &trial);
-    trial.algorithm.cycles = mapping_cycles(program, kernel, &trial);
-    PUSH(best->alternatives, trial.algorithm);
-    trial.alternatives = best->alternatives;
-    if (!best->algorithm.count || rank_of(kernel, &trial.algorithm) < rank_of(kernel, &best->algorithm))
-        *best = trial;
 }
 
-static Mapping choose_tile(const Program *program, const Kernel *kernel, Mapping trial) {
-    int teams = gpu_of(program)->group_size / instruction_of(program)->lanes;
-    Side *rows = &trial.sides[0];
-    Side *columns = &trial.sides[1];
-    Mapping best = {0};
-    for (columns->teams = 1; columns->teams <= teams; columns->teams *= 2) {
-        rows->teams = teams / columns->teams;
-        for (rows->repeats = 1; rows->repeats <= MOST_REPEATS; rows->repeats++)
-            for (columns->repeats = 1; columns->repeats <= MOST_REPEATS; columns->repeats++)
-                for (trial.depth = SHALLOWEST; trial.depth <= DEEPEST; trial.depth *= 2)
-                    try_tile(program, kernel, trial, &best);
+// Sharing the terms only pays for a tile that would otherwise be too large.
+static bool is_worth_trying(const Program *program, const Mapping *trial) {
+    for (int side = 0; side < 2 && (trial->term_teams > 1 || trial->instruction->reads_panels); side++) {
+        const Side *own = &trial->sides[side];
+        if (tile_rows(trial, side) / own->repeats * (own->repeats - 1) >= own->axes.size)
+            return false;
     }
-    if (!best.algorithm.count)
-        internal_error("no tile fits the target %s", program->lowering.target->name);
-    return best;
+    return trial->term_teams == 1 || terms_a_step(program, trial) < 2 * trial->terms.size;
+}
+
+static void try_repeats(Search *search, Mapping trial) {
+    const MatrixInstruction *instruction = trial.instruction;
+    Side *sides = trial.sides;
+    int shallowest = (int)max_of(SHALLOWEST, (int64_t)trial.term_teams * instruction->words);
+    for (sides[0].repeats = 1; sides[0].repeats <= instruction->most_repeats[0]; sides[0].repeats++)
+        for (sides[1].repeats = 1; sides[1].repeats <= instruction->most_repeats[1]; sides[1].repeats++)
+            for (trial.depth = shallowest; trial.depth <= DEEPEST * trial.term_teams; trial.depth *= 2)
+                if (fits_registers(search->program, &trial) && is_worth_trying(search->program, &trial))
+                    try_tile(search, &trial);
+}
+
+static Mapping choose_tile(const Program *program, const Kernel *kernel, Mapping trial, int local_bytes) {
+    Search search = {program, kernel, local_bytes, .best = {.cycles = INFINITY}};
+    for (trial.instruction = instruction_of(program); trial.instruction;
+         trial.instruction = trial.instruction->alternative) {
+        int teams = gpu_of(program)->group_size / trial.instruction->lanes;
+        for (trial.term_teams = 1; trial.term_teams <= min_of(teams, MOST_TERM_TEAMS);
+             trial.term_teams *= 2) {
+            for (int across = 1; across * trial.term_teams <= teams; across *= 2) {
+                trial.sides[0].teams = teams / trial.term_teams / across;
+                trial.sides[1].teams = across;
+                try_repeats(&search, trial);
+            }
+        }
+    }
+    search.best.alternatives = search.offers;
+    return search.best;
+}
+
+Mapping refit_tile(const Program *program, const Kernel *kernel, int local_bytes) {
+    return choose_tile(program, kernel, *kernel->mapping, local_bytes);
+}
+
+// Only tensors as large as the result keep a work-item waiting.
+static int rounds_finished_together(const Program *program, const Kernel *kernel) {
+    int batch = program->lowering.batch;
+    int large = 0;
+    EACH (load, kernel->loads)
+        large += *load != loaded_operand(program, kernel, 0) && *load != loaded_operand(program, kernel, 1) &&
+                 shape_size(&(*load)->is.shape, batch) >= shape_size(&anchor_of(kernel)->is.shape, batch);
+    return large ? (int)max_of(1, min_of(MOST_UNROLLED, LOADS_IN_FLIGHT / large)) : 1;
 }
 
 // The columns hold the result's innermost axis, and the terms follow an operand that is contiguous in them.
@@ -129,12 +185,15 @@ Mapping map_to_tiles(const Program *program, const Kernel *kernel, unsigned deal
     unsigned shared = dealt & ~own_axes(anchor, 0) & ~own_axes(anchor, 1);
     Mapping mapping = {MAPPED_TO_TILES, .results = sorted_axes(program, kernel, shared, &in_result),
                        .terms = terms[gaps[0] == gaps[1] ? larger_input(program, anchor) : gaps[1] < gaps[0]],
-                       .chained = chained};
+                       .chained = chained, .unrolled = rounds_finished_together(program, kernel)};
     bool swapped = has_axis(own_axes(anchor, 0), placement(program, anchor)->layout.lane_axis);
     for (int input = 0; input < 2; input++)
         mapping.sides[input ^ swapped] = describe_side(program, kernel, input, dealt, &mapping.terms);
     const Axes *columns = &mapping.sides[1].axes;
     mapping.points =
         nearest(columns, &in_result) == 1 && divides_into_runs(kernel, columns, VECTOR) ? VECTOR : 1;
-    return choose_tile(program, kernel, mapping);
+    mapping = choose_tile(program, kernel, mapping, gpu_of(program)->local_bytes);
+    if (!mapping.algorithm.count)
+        internal_error("no tile fits the target %s", program->lowering.target->name);
+    return mapping;
 }

@@ -1,8 +1,7 @@
 // Skeletons emit one element at a time. This pass joins four loads or stores that make up an aligned vector,
 // and moves stores after the loads that follow them, which a driver cannot tell are independent: within a
-// block, no kernel reads what it has written to global memory.
+// block, no kernel reads what it has written to a tensor.
 #include "compiler/gpu/group.h"
-#include "compiler/loop/program.h"
 
 enum { HELD_STORES = 4 * VECTOR }; // for each array; their values take up registers
 
@@ -31,16 +30,16 @@ static bool is_aligned(const Value *value, int64_t multiple) {
     return is->op == LOOP_MULTIPLY && is_aligned(is->operand[1], multiple);
 }
 
-static const Array *global_array(const Widener *widener, const Value *value) {
+static const Array *tensor_array(const Widener *widener, const Value *value) {
     if (value->is.op != LOOP_LOAD && value->is.op != LOOP_STORE)
         return NULL;
     const Array *array = &widener->routine->arrays.at[value->is.array[0]];
-    return array->space == MEMORY_GLOBAL ? array : NULL;
+    return array->buffer >= 0 ? array : NULL;
 }
 
 // NULL if the access cannot be part of a vector. An offset's constant is the last thing added to it.
 static Quartet *quartet_of(Widener *widener, const Value *access, int *lane) {
-    const Array *array = global_array(widener, access);
+    const Array *array = tensor_array(widener, access);
     if (!array || array->type == DLM_I32)
         return NULL;
     Value *base = access->is.operand[0];
@@ -82,7 +81,11 @@ static Value *offset_of(Widener *widener, const Quartet *quartet) {
 
 // C converts the other types by itself.
 static bool is_bfloat(const Widener *widener, const Value *access) {
-    return global_array(widener, access)->type == DLM_BF16;
+    return tensor_array(widener, access)->type == DLM_BF16;
+}
+
+static bool is_local(const Widener *widener, const Value *access) {
+    return tensor_array(widener, access)->space == MEMORY_LOCAL;
 }
 
 static void place_load(Widener *widener, Value *load) {
@@ -90,9 +93,10 @@ static void place_load(Widener *widener, Value *load) {
     Quartet *quartet = whole_quartet_of(widener, load, &lane);
     if (quartet) {
         if (!quartet->vector)
-            quartet->vector = append(widener, (Instruction){LOOP_LOAD_VECTOR, TYPE_FLOAT, true,
-                                                            .operand = {offset_of(widener, quartet)},
-                                                            .array = {load->is.array[0]}});
+            quartet->vector =
+                append(widener, (Instruction){is_local(widener, load) ? LOOP_LOAD_FRAGMENT : LOOP_LOAD_VECTOR,
+                                              TYPE_FLOAT, true, .operand = {offset_of(widener, quartet)},
+                                              .array = {load->is.array[0]}, .integer = {1, 2}});
         load->is = (Instruction){LOOP_EXTRACT, TYPE_FLOAT, .operand = {quartet->vector}, .integer = {lane}};
     } else if (is_bfloat(widener, load)) {
         load->is.op = LOOP_LOAD_WHERE;
@@ -113,9 +117,9 @@ static void place_store(Widener *widener, Value *store) {
         quartet->joined |= 1U << lane;
         if (quartet->joined != quartet->lanes)
             return;
-        store->is =
-            (Instruction){LOOP_STORE_VECTOR, .operand = {offset_of(widener, quartet), quartet->vector},
-                          .array = {store->is.array[0]}};
+        store->is = (Instruction){is_local(widener, store) ? LOOP_STORE_FRAGMENT : LOOP_STORE_VECTOR,
+                                  .operand = {offset_of(widener, quartet), quartet->vector},
+                                  .array = {store->is.array[0]}};
     } else if (is_bfloat(widener, store)) {
         store->is.operand[1] = append(widener, (Instruction){LOOP_TO_BFLOAT, TYPE_INT, .operand = {element}});
     }
@@ -128,7 +132,7 @@ static void release_stores(Widener *widener) {
     widener->held.count = 0;
 }
 
-static void widen_block(Routine *routine, Block *block) {
+static void widen_block(Routine *routine, Block *block, int stores) {
     if (!block)
         return;
     Widener widener = {.routine = routine, .block = block};
@@ -142,11 +146,11 @@ static void widen_block(Routine *routine, Block *block) {
     memset(&block->values, 0, sizeof block->values);
     EACH (each, old.values) {
         Value *value = *each;
-        if (value->body || widener.held.count == HELD_STORES * buffer_count(routine, true))
+        if (value->body || widener.held.count == HELD_STORES * stores)
             release_stores(&widener);
-        widen_block(routine, value->body);
-        widen_block(routine, value->otherwise);
-        if (!global_array(&widener, value))
+        widen_block(routine, value->body, stores);
+        widen_block(routine, value->otherwise, stores);
+        if (!tensor_array(&widener, value))
             PUSH(block->values, value);
         else if (value->is.op == LOOP_LOAD)
             place_load(&widener, value);
@@ -156,6 +160,6 @@ static void widen_block(Routine *routine, Block *block) {
     release_stores(&widener);
 }
 
-void widen_accesses(Routine *routine) {
-    widen_block(routine, routine->body);
+void widen_accesses(Group *group) {
+    widen_block(group->routine, group->routine->body, group->emitter.kernel->stores.count);
 }

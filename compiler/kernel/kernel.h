@@ -75,6 +75,9 @@ typedef struct {
     bool reshaped;   // it is read through a reshape, which gaps in its layout would slow
     Buffer *buffer;  // if it is an input or is stored
     Buffer *partial; // for a sum over the batch: where its kernel writes
+    // On a GPU: whether it lies in a work-group's local memory, and where.
+    bool is_local;
+    int64_t local_offset;
 } Placement;
 
 typedef struct Program {

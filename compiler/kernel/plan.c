@@ -107,6 +107,17 @@ static void add_temporary(Program *program, const Node *node, const Lifetime *li
     }
 }
 
+// It holds the work-group's own example.
+static void add_local(Program *program, const Node *node) {
+    Placement *place = placement(program, node);
+    Buffer *buffer = place->buffer = new_buffer(program, node, DLM_WORKER, 1);
+    if (is_batched(node))
+        buffer->stride[buffer->is.batch_axis] = 0;
+    buffer->is.offset = place->local_offset;
+    program->arena_bytes[DLM_WORKER] =
+        max_of(program->arena_bytes[DLM_WORKER], buffer->is.offset + buffer->is.bytes);
+}
+
 static void add_buffers(Program *program) {
     Lifetime *lifetimes = NEW(Lifetime, program->graph->nodes.count);
     EACH (kernel, program->kernels) {
@@ -119,6 +130,10 @@ static void add_buffers(Program *program) {
         Placement *place = placement(program, node);
         if (!lifetimes[node->id].first)
             continue;
+        if (place->is_local) {
+            add_local(program, node);
+            continue;
+        }
         if (node->is.op != OP_INPUT && !place->result) {
             add_temporary(program, node, &lifetimes[node->id]);
             continue;
@@ -213,7 +228,8 @@ void plan_memory(Program *program) {
     add_buffers(program);
     outlive_launches(program);
     assign_offsets(program, DLM_SHARED);
-    assign_offsets(program, DLM_WORKER);
+    if (!program->lowering.target->gpu)
+        assign_offsets(program, DLM_WORKER);
     EACH (region, program->regions)
         place_barriers(program, *region);
 }

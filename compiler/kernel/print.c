@@ -95,6 +95,8 @@ static const char *store_text(const Printer *printer, const Kernel *kernel, cons
     if (place->result)
         return port_name(printer->model, place->result->port);
     const DlmBuffer *buffer = &place->buffer->is;
+    if (place->is_local)
+        return format("%s local", scaled_text((double)buffer->bytes, "B"));
     bool is_chunk = is_batched(node) && !buffer->example_bytes;
     const char *role = sums_over_batch(node) && !kernel->whole_batch ? " sum" : (is_chunk ? " chunk" : "");
     return format("%s %s%s", scaled_text((double)buffer->bytes, "B"), dlm_type_name(buffer->type), role);

@@ -2,25 +2,31 @@
 
 // Lanes this far apart are shuffled out of a few whole vectors.
 enum { SHORT_STRIDE = 4 };
+enum { QUARTET = 4 };
 // A load may start this many lanes outside its buffer, and stay within half of the arena's margin.
 enum { HARMLESS_OVERHANG = DLM_ARENA_MARGIN / 2 / SHORT_STRIDE / (int)sizeof(float) };
 
-static void add_array(Emitter *emitter, const Buffer *buffer, bool written) {
-    if (array_of(emitter, buffer) < 0) {
+static void add_array(Emitter *emitter, const Buffer *buffer, bool written, MemorySpace space) {
+    bool is_local = emitter->program->lowering.target->gpu && buffer->is.arena == DLM_WORKER;
+    if (array_of(emitter, buffer) < 0 && is_local == (space == MEMORY_LOCAL)) {
         int64_t size = buffer->is.bytes / dlm_type_bytes(buffer->is.type);
-        PUSH(emitter->routine->arrays,
-             (Array){MEMORY_GLOBAL, buffer->is.type, size, buffer->index, written, NULL});
+        PUSH(emitter->routine->arrays, (Array){space, buffer->is.type, size, buffer->index, written, NULL});
     }
+}
+
+static void add_arrays(Emitter *emitter, MemorySpace space) {
+    EACH (store, emitter->kernel->stores)
+        add_array(emitter, written_buffer(emitter->program, *store), true, space);
+    EACH (load, emitter->kernel->loads)
+        add_array(emitter, placement(emitter->program, *load)->buffer, false, space);
+    EACH (prefetch, emitter->kernel->prefetches)
+        add_array(emitter, prefetch->buffer, false, space);
 }
 
 Emitter emitter_new(const Program *program, const Kernel *kernel) {
     Emitter emitter = {program, kernel, routine_new(kernel->name), NEW(Value *, kernel->members.count)};
-    EACH (store, kernel->stores)
-        add_array(&emitter, written_buffer(program, *store), true);
-    EACH (load, kernel->loads)
-        add_array(&emitter, placement(program, *load)->buffer, false);
-    EACH (prefetch, kernel->prefetches)
-        add_array(&emitter, prefetch->buffer, false);
+    add_arrays(&emitter, MEMORY_GLOBAL);
+    add_arrays(&emitter, MEMORY_LOCAL);
     return emitter;
 }
 
@@ -137,6 +143,23 @@ static Index safe_to_read(Routine *routine, Index index, int64_t extent) {
     return index;
 }
 
+static bool moves_in_quartets(const Index *index, int64_t extent) {
+    for (int i = 0; i < index->count; i++)
+        if (index->terms[i].scale % QUARTET)
+            return false;
+    return extent % QUARTET == 0;
+}
+
+// Four neighbours are brought into range together, so a GPU can still load them at once. Returns whether they
+// were in range.
+static Value *clamp_quartet(Routine *routine, Index *index, int64_t extent) {
+    Index quartet = index_divide(routine, index, QUARTET);
+    Index clamped = index_clamp(routine, &quartet, extent / QUARTET);
+    index_add(index, &quartet, -QUARTET);
+    index_add(index, &clamped, QUARTET);
+    return index_is_within(routine, &quartet, extent / QUARTET);
+}
+
 Value *input_element(Emitter *emitter, const Node *user, int input, const Index *point, unsigned unsure,
                      double fill) {
     Routine *routine = emitter->routine;
@@ -148,6 +171,11 @@ Value *input_element(Emitter *emitter, const Node *user, int input, const Index 
         if (!has_axis(unsure, axis))
             continue;
         int64_t extent = extent_of(source->is.shape.dim[axis], emitter->program->lowering.batch);
+        if (emitter->program->lowering.target->gpu &&
+            moves_in_quartets(&at[axis], source->is.shape.dim[axis])) {
+            inside = emit_binary(routine, LOOP_AND, inside, clamp_quartet(routine, &at[axis], extent));
+            continue;
+        }
         inside = emit_binary(routine, LOOP_AND, inside, index_is_within(routine, &at[axis], extent));
         if (source->is.shape.dim[axis] == BATCH)
             inside = emit_binary(routine, LOOP_AND, inside,

@@ -1,7 +1,5 @@
 #include "compiler/loop/index.h"
 
-#include <stdlib.h>
-
 Index index_of(Value *value) {
     if (value->range.low == value->range.high)
         return index_constant(value->range.low);
@@ -64,8 +62,23 @@ static Value *add_scaled(Routine *routine, Value *sum, Value *value, int64_t sca
                        emit_binary(routine, LOOP_MULTIPLY, value, emit_integer(routine, scale)));
 }
 
+// A number that was split into positions often comes together again as an offset.
+static Index with_remainders_cancelled(const Index *x) {
+    Index whole = *x;
+    for (int i = 0; i < x->count; i++) {
+        const Index *parts = x->terms[i].value->parts;
+        if (parts && whole.count + parts->count <= MAX_TERMS) {
+            add_term(&whole, x->terms[i].value, -x->terms[i].scale);
+            index_add(&whole, parts, x->terms[i].scale);
+        }
+    }
+    return whole.count < x->count ? whole : *x;
+}
+
 // The constant comes last among the scalars, so that the points of a tile share all the rest.
-Value *index_value(Routine *routine, const Index *x) {
+Value *index_value(Routine *routine, const Index *given) {
+    Index simplest = with_remainders_cancelled(given);
+    const Index *x = &simplest;
     Value *sum = emit_integer(routine, 0);
     for (int vectors = 0; vectors < 2; vectors++) {
         for (int i = 0; i < x->count; i++)
@@ -111,10 +124,6 @@ static int64_t split(const Index *x, int64_t divisor, Index *quotient, Index *re
     quotient->constant = floor_divide(index_bounds(rest).low, divisor);
     rest->constant -= quotient->constant * divisor;
     return index_bounds(rest).high;
-}
-
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    return b ? greatest_common_divisor(b, a % b) : llabs(a);
 }
 
 Index index_divide(Routine *routine, const Index *x, int64_t divisor) {

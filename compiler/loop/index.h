@@ -7,7 +7,7 @@
 enum { MAX_TERMS = 2 * MAX_RANK };
 
 // constant + lane * (the lane's number) + the sum of the terms.
-typedef struct {
+typedef struct Index {
     int64_t constant, lane;
     int lanes; // in a vector, if `lane` is not 0
     int count;

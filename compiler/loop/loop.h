@@ -13,7 +13,7 @@ typedef struct {
     MemorySpace space;
     DlmType type;
     int64_t size; // in elements
-    int buffer;   // in the program, for global memory
+    int buffer;   // in the program, or -1
     bool written;
     const double *table; // for constant memory
 } Array;
@@ -32,7 +32,8 @@ typedef struct {
     X(ACCUMULATE, true,  "call->accumulate") \
     X(ADD,        true,  "$0 + $1") \
     X(MULTIPLY,   true,  "$0 * $1") \
-    X(DIVIDE,     true,  "$0 / $1") \
+    X(DIVIDE,     true,  "i_quotient($0, $1)") \
+    X(XOR,        true,  "$0 ^ $1") \
     X(MINIMUM,    true,  "i_minimum($0, $1)") \
     X(MAXIMUM,    true,  "i_maximum($0, $1)") \
     X(LESS,       true,  "$0 < $1") \
@@ -70,6 +71,7 @@ typedef struct {
     X(SET,        false, "$0 = $1") \
     X(STORE,      false, "@0[$0] = $1") \
     X(STORE_VECTOR, false, "store(@0 + $0, $1)") \
+    X(STORE_FRAGMENT, false, "store_fragment(@0 + $0, $1)") \
     X(STORE_FIRST, false, "store_first(@0 + $0, $1, #0)") \
     X(SCATTER,    false, "scatter(@0 + $0, #1, $1, #0)") \
     X(PREFETCH,   false, "prefetch(@0 + $0)") \
@@ -87,6 +89,14 @@ typedef struct {
     X(COPY_AHEAD, false, "copy_ahead(@0 + $0, @1, $1, $2, #0)") \
     X(COMMIT_COPIES, false, "commit_copies()") \
     X(AWAIT_COPIES, false, "await_copies(#0)") \
+    X(PANEL,      true,  "panel_at(@0, $0, #0, #1)") \
+    X(SHOW_PANELS, false, "show_panels()") \
+    X(BEGIN_PRODUCTS, false, "begin_products()") \
+    X(MULTIPLY_PANELS, false, "multiply_panels(#0, #1, $0, #2, $1, #3)") \
+    X(COMMIT_PRODUCTS, false, "commit_products()") \
+    X(AWAIT_PRODUCTS, false, "await_products(#0)") \
+    X(CLEAR_SUMS, false, "clear_sums(#0, #1)") \
+    X(READ_SUMS,  false, "read_sums(#0, #1, #2)") \
     X(BARRIER,    false, "barrier(CLK_LOCAL_MEM_FENCE)") \
     X(FOR,        false, "") \
     X(IF,         false, "")
@@ -116,7 +126,8 @@ typedef struct {
 // An instruction in its place. A LOOP_FOR is also its counter, from operand 0 up to operand 1.
 struct Value {
     Instruction is;
-    Range range; // of an integer
+    Range range;               // of an integer
+    const struct Index *parts; // what a remainder was worked out from, or NULL
     Block *block;
     Block *body, *otherwise;
     int uses, length, number; // the printer's; the number names it, unless it is 0

@@ -7,6 +7,8 @@
 
 // Pools before it rectifies, which gives the same values with less work.
 Graph *pool_first(const Graph *graph);
+// Shrinks a contraction to the part of its result that pooling reads.
+Graph *crop_unread(const Graph *graph);
 // Rewrites convolutions to Winograd's or Fourier's form, along the axes and with the tiles where that is
 // cheaper.
 Graph *choose_algorithms(const Graph *graph, const Lowering *lowering);

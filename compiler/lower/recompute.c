@@ -5,8 +5,8 @@
 
 #include <fnmatch.h>
 
-// In vector instructions. A tensor that would go to a CPU's main memory is worth more of them.
-enum { MOST_OPERATIONS = 8, MOST_OPERATIONS_IF_LARGE = 40, LARGE_TENSOR = 2 << 20 };
+// In vector instructions. A tensor that would go to main memory is worth more of them.
+enum { MOST_OPERATIONS = 8, MOST_OPERATIONS_IF_LARGE = 40, LARGE_TENSOR = 2 << 20, LARGE_ON_GPU = 6 << 20 };
 
 // A chain of maps, views and sliding sums on one tensor, with only broadcast operands besides.
 typedef struct {
@@ -53,7 +53,8 @@ static void extend_chain(const Node *node, const Lowering *lowering, Chain *chai
         extended.cost = (int)max_of(extended.cost, link->cost + link_cost(node));
         extended.leans_on_kept |= link->leans_on_kept || link->is_kept;
     }
-    bool is_large = !lowering->target->gpu && shape_size(&node->is.shape, lowering->batch) >= LARGE_TENSOR;
+    bool is_large =
+        shape_size(&node->is.shape, lowering->batch) >= (lowering->target->gpu ? LARGE_ON_GPU : LARGE_TENSOR);
     if (extended.source && extended.cost <= (is_large ? MOST_OPERATIONS_IF_LARGE : MOST_OPERATIONS))
         *chain = extended;
 }
@@ -61,7 +62,9 @@ static void extend_chain(const Node *node, const Lowering *lowering, Chain *chai
 typedef struct {
     Chain *chains; // by old id
     Node **renamed;
-    bool keeps_operands; // on a GPU, a contraction's operand would take a launch to make again
+    // On a GPU, a contraction's operand would take a launch to make again, and pooling finds its winners in
+    // the forward pass.
+    bool keeps_operands;
 } Twins;
 
 // A transformed tensor is several times the size of what it came from, so it is never kept.
@@ -89,8 +92,9 @@ static Node *use_twins(Graph *graph, const Node *old, Node *const *inputs, void 
     const Twins *twins = context;
     Node *operands[old->input_count + 1];
     for (int i = 0; i < old->input_count; i++) {
-        bool is_kept =
-            twins->keeps_operands && old->is.op == OP_CONTRACT && !twins->chains[old->input[i]->id].is_inside;
+        bool is_kept = twins->keeps_operands &&
+                       (old->is.op == OP_CONTRACT || old->is.reduction == REDUCE_ARGMAX) &&
+                       !twins->chains[old->input[i]->id].is_inside;
         operands[i] = old->origin.stage == STAGE_BACKWARD && !is_kept ? twin_of(graph, old->input[i], twins)
                                                                       : inputs[i];
     }

@@ -73,7 +73,7 @@ const DlmFlag dlm_flags[] = {
      "a job array over an option or the seed; may be repeated"},
     {"device", "NAME", DLM_TEXT, AT(device), ALL, "auto, cpu, gpu, gpu:N or ocl:N (auto)"},
     {"isa", "NAME", DLM_TEXT, AT(isa), ALL,
-     "use at most generic, avx2, avx512, avx512bf16 or amx; or ocl_small, ocl or ocl_mma"},
+     "use at most generic, avx2, avx512, avx512bf16 or amx; or ocl_small, ocl, ocl_mma or ocl_hopper"},
     {"threads", "N", DLM_COUNTING, AT(threads), ALL, "threads in each process (the cores granted)"},
     {"independent", NULL, DLM_SWITCH, AT(independent), TRAIN | EVAL | BENCH,
      "under mpirun or srun, each task works alone"},

@@ -16,6 +16,8 @@ DLM_EMBED(dlm_cl_random_text, "runtime/random.h");
 DLM_EMBED(dlm_cl_prelude_text, "targets/ocl/prelude.h");
 DLM_EMBED(dlm_cl_ptx_text, "targets/ocl/ptx.h");
 DLM_EMBED(dlm_cl_emulation_text, "targets/ocl/emulation.h");
+DLM_EMBED(dlm_cl_wgmma_text, "targets/ocl/wgmma.h");
+DLM_EMBED(dlm_cl_wgmma_emulation_text, "targets/ocl/wgmma_emulation.h");
 DLM_EMBED(dlm_cl_copy_text, "runtime/opencl/copy.h");
 DLM_EMBED(dlm_cl_feed_text, "runtime/opencl/feed.cl");
 
@@ -47,6 +49,22 @@ static cl_int build_keeping_signals(const DlmOpencl *opencl, cl_program built, c
     return status;
 }
 
+static cl_program from_binary(const DlmOpencl *opencl, const unsigned char *binary, size_t bytes) {
+    return opencl->cl->clCreateProgramWithBinary(opencl->context, 1, &opencl->is.id, &bytes, &binary, NULL,
+                                                 NULL);
+}
+
+// Followed by a zero that is not counted. The caller frees it.
+static unsigned char *binary_of(const DlmOpencl *opencl, cl_program built, size_t *bytes) {
+    *bytes = 0;
+    opencl->cl->clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof *bytes, bytes, NULL);
+    unsigned char *binary = dlm_allocate(1, *bytes + 1);
+    if (opencl->cl->clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof binary, (void *)&binary, NULL) !=
+        CL_SUCCESS)
+        *bytes = 0;
+    return binary;
+}
+
 // NULL unless the file is whole and the driver takes it.
 static cl_program load_cached(const DlmOpencl *opencl, const char *path, const char *options) {
     FILE *in = fopen(path, "re");
@@ -61,10 +79,7 @@ static cl_program load_cached(const DlmOpencl *opencl, const char *path, const c
     bool whole = fread(binary, bytes, 1, in) == 1 && fread(&digest, sizeof digest, 1, in) == 1 &&
                  digest == XXH3_64bits(binary, bytes);
     fclose(in);
-    cl_program built =
-        whole ? opencl->cl->clCreateProgramWithBinary(opencl->context, 1, &opencl->is.id, &bytes,
-                                                      (const unsigned char **)&binary, NULL, NULL)
-              : NULL;
+    cl_program built = whole ? from_binary(opencl, binary, bytes) : NULL;
     free(binary);
     if (built && build_keeping_signals(opencl, built, options) != CL_SUCCESS) {
         opencl->cl->clReleaseProgram(built);
@@ -75,12 +90,8 @@ static cl_program load_cached(const DlmOpencl *opencl, const char *path, const c
 
 static bool write_binary(const DlmOpencl *opencl, cl_program built, FILE *out) {
     size_t bytes = 0;
-    opencl->cl->clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL);
-    unsigned char *binary = dlm_allocate(1, bytes);
-    bool written = bytes &&
-                   opencl->cl->clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof binary, (void *)&binary,
-                                                NULL) == CL_SUCCESS &&
-                   fwrite(binary, bytes, 1, out) == 1 &&
+    unsigned char *binary = binary_of(opencl, built, &bytes);
+    bool written = fwrite(binary, bytes, 1, out) == 1 &&
                    fwrite(&(XXH64_hash_t){XXH3_64bits(binary, bytes)}, sizeof(XXH64_hash_t), 1, out) == 1;
     free(binary);
     return written;
@@ -99,12 +110,9 @@ static void save_cached(const DlmOpencl *opencl, cl_program built, const char *p
     free(partial);
 }
 
-static cl_program build_source(const DlmOpencl *opencl, const char *source, const char *options) {
+static cl_program build_or_fail(const DlmOpencl *opencl, cl_program built, const char *options) {
     const cl_icd_dispatch *cl = opencl->cl;
-    cl_int status = CL_SUCCESS;
-    cl_program built = cl->clCreateProgramWithSource(opencl->context, 1, &source, NULL, &status);
-    dlm_cl_check(&opencl->is, status, "taking the kernels' source");
-    status = build_keeping_signals(opencl, built, options);
+    cl_int status = build_keeping_signals(opencl, built, options);
     if (status == CL_SUCCESS)
         return built;
     size_t bytes = 0;
@@ -115,6 +123,37 @@ static cl_program build_source(const DlmOpencl *opencl, const char *source, cons
              "the driver of %s could not build the kernels (OpenCL error %d). --isa ocl_small tries simpler "
              "ones, and --device cpu needs none. The driver says:\n%.*s",
              opencl->is.name, status, LONGEST_LOG, log);
+}
+
+// NVIDIA's binaries are PTX, and it compiles source for sm_90, which lacks wgmma. So targets/ocl/wgmma.h
+// hides those instructions in comments, and here they are brought out and assembled for sm_90a.
+static cl_program reveal_wgmma(const DlmOpencl *opencl, cl_program built, const char *options) {
+    static const char comment[] = "//sm_90a";
+    static const char target[] = ".target sm_90";
+    size_t bytes = 0;
+    char *ptx = (char *)binary_of(opencl, built, &bytes);
+    char *target_line = strstr(ptx, target);
+    if (!target_line)
+        dlm_fail(DLM_EXIT_BAD_INPUT, "the driver of %s made no PTX for sm_90. --isa ocl_mma needs none",
+                 opencl->is.name);
+    for (char *hidden = ptx; (hidden = strstr(hidden, comment));)
+        memset(hidden, ' ', strlen(comment));
+    const char *rest = target_line + strlen(target);
+    char *revealed = dlm_format("%.*sa%s", (int)(rest - ptx), ptx, rest + (*rest == 'a'));
+    opencl->cl->clReleaseProgram(built);
+    built = from_binary(opencl, (unsigned char *)revealed, strlen(revealed) + 1);
+    free(revealed);
+    free(ptx);
+    return build_or_fail(opencl, built, options);
+}
+
+static cl_program build_source(const DlmOpencl *opencl, const char *source, const char *options) {
+    cl_int status = CL_SUCCESS;
+    cl_program built = opencl->cl->clCreateProgramWithSource(opencl->context, 1, &source, NULL, &status);
+    dlm_cl_check(&opencl->is, status, "taking the kernels' source");
+    build_or_fail(opencl, built, options);
+    bool hides_wgmma = opencl->is.class == DLM_HOPPER && strstr(source, "    multiply_panels(");
+    return hides_wgmma ? reveal_wgmma(opencl, built, options) : built;
 }
 
 cl_program dlm_cl_build(DlmOpencl *opencl, const char *source) {
@@ -146,11 +185,11 @@ static char *whole_source(const DlmOpencl *opencl, const DlmGpuCode *code, int p
     DlmText text;
     dlm_text_open(&text);
     fputs(code->definitions, text.out);
-    const char *tensor_cores = code->uses_tensor_cores ? dlm_cl_ptx_text : "";
-    if (code->uses_tensor_cores && !opencl->is.has_tensor_cores) {
-        fputs("#define EMULATE_TENSOR_CORES\n", text.out);
-        tensor_cores = dlm_cl_emulation_text;
-    }
+    bool emulates = code->class > opencl->is.class;
+    const char *const real[] = {"", dlm_cl_ptx_text, dlm_cl_wgmma_text};
+    const char *const emulated[] = {"", dlm_cl_emulation_text, dlm_cl_wgmma_emulation_text};
+    const char *const *instructions = emulates ? emulated : real;
+    fputs(emulates ? "#define EMULATE_TENSOR_CORES\n" : "", text.out);
     fprintf(text.out, "#define NOTE_BYTES %d\n", (int)dlm_cl_note_bytes(opencl, piece_count));
     fputs("#define PIECE_PARAMETERS", text.out);
     for (int i = 0; i < piece_count; i++)
@@ -158,8 +197,13 @@ static char *whole_source(const DlmOpencl *opencl, const DlmGpuCode *code, int p
     fputs("\n#define PIECES", text.out);
     for (int i = 0; i < piece_count; i++)
         fprintf(text.out, "%s piece%d", i ? "," : "", i);
-    const char *const parts[] = {dlm_cl_random_text, dlm_cl_prelude_text, tensor_cores,
-                                 dlm_cl_copy_text,   dlm_cl_feed_text,    code->source};
+    const char *const parts[] = {dlm_cl_random_text,
+                                 dlm_cl_prelude_text,
+                                 instructions[dlm_min(code->class, DLM_AMPERE)],
+                                 code->class == DLM_HOPPER ? instructions[DLM_HOPPER] : "",
+                                 dlm_cl_copy_text,
+                                 dlm_cl_feed_text,
+                                 code->source};
     for (int i = 0; i < DLM_COUNT_OF(parts); i++) {
         // Outside a header, some drivers would print a warning about this line.
         static const char once[] = "#pragma once";

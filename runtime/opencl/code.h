@@ -15,9 +15,14 @@ typedef struct {
 // buffer.
 enum { DLM_CL_PLACES, DLM_CL_FIRST_PLACE, DLM_CL_EXAMPLES, DLM_CL_FIRST_GROUP };
 
+// Each has the instructions of those before it. NVIDIA's after Hopper lack its own, and count as Ampere.
+typedef enum { DLM_ANY_GPU, DLM_AMPERE, DLM_HOPPER } DlmGpuClass;
+// NVIDIA's driver reports 48 KB, but allows this much in arrays that a kernel declares.
+enum { DLM_HOPPER_LOCAL_BYTES = 224 << 10 };
+
 typedef struct DlmGpuCode {
     const char *definitions, *source; // what stands before and after targets/ocl/prelude.h
     int group_size, local_bytes;
-    bool uses_tensor_cores;
+    DlmGpuClass class;
     const DlmGpuKernel *kernels;
 } DlmGpuCode;

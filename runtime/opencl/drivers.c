@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PLATFORMS = 32, MOST_DEVICES = 64, AMPERE = 8, DRIVER_STACK_BYTES = 64 << 20 };
+enum { MOST_PLATFORMS = 32, MOST_DEVICES = 64, DRIVER_STACK_BYTES = 64 << 20 };
 
 typedef cl_int ListPlatforms(cl_uint capacity, cl_platform_id *platforms, cl_uint *count);
 
@@ -57,6 +57,16 @@ static int64_t number_of(const DlmClDevice *device, cl_device_info what) {
     return bytes == sizeof answer.narrow ? answer.narrow : (int64_t)answer.wide;
 }
 
+static DlmGpuClass class_of(const DlmClDevice *device) {
+    enum { AMPERE = 8, HOPPER = 9 };
+    if (!strstr(device->platform_name, "NVIDIA"))
+        return DLM_ANY_GPU;
+    int64_t generation = number_of(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
+    if (generation == HOPPER)
+        return DLM_HOPPER;
+    return generation >= AMPERE ? DLM_AMPERE : DLM_ANY_GPU;
+}
+
 static void describe(DlmClDevice *device) {
     const cl_icd_dispatch *cl = device->cl;
     size_t room = sizeof device->name - 1;
@@ -66,13 +76,13 @@ static void describe(DlmClDevice *device) {
     cl->clGetPlatformInfo(device->platform, CL_PLATFORM_VERSION, room, device->platform_version, NULL);
     device->is_gpu = number_of(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU;
     device->shares_host_memory = number_of(device, CL_DEVICE_HOST_UNIFIED_MEMORY);
-    device->has_tensor_cores = strstr(device->platform_name, "NVIDIA") &&
-                               number_of(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= AMPERE;
+    device->class = class_of(device);
     device->rounds_division =
         number_of(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     device->memory_bytes = number_of(device, CL_DEVICE_GLOBAL_MEM_SIZE);
     device->largest_allocation = number_of(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-    device->local_bytes = number_of(device, CL_DEVICE_LOCAL_MEM_SIZE);
+    device->local_bytes =
+        device->class == DLM_HOPPER ? DLM_HOPPER_LOCAL_BYTES : number_of(device, CL_DEVICE_LOCAL_MEM_SIZE);
     device->largest_group = number_of(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     device->argument_bytes = number_of(device, CL_DEVICE_MAX_PARAMETER_SIZE);
     device->compute_units = number_of(device, CL_DEVICE_MAX_COMPUTE_UNITS);

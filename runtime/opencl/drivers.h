@@ -1,6 +1,8 @@
 // Finding OpenCL devices. No OpenCL library is linked: each call goes through its driver's own table.
 #pragma once
 
+#include "runtime/opencl/code.h"
+
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl_icd.h>
 #include <stdbool.h>
@@ -13,7 +15,7 @@ typedef struct {
     int number; // the N of ocl:N
     char name[256], platform_name[256], platform_version[256], driver_version[256];
     bool is_gpu, shares_host_memory;
-    bool has_tensor_cores; // NVIDIA's, from Ampere on
+    DlmGpuClass class;
     bool rounds_division;
     int64_t memory_bytes, largest_allocation, local_bytes, largest_group, compute_units, argument_bytes;
 } DlmClDevice;

@@ -29,12 +29,14 @@ static int by_offset(const void *left, const void *right) {
 
 // Fills in the places, and returns the pieces' ranges.
 static DlmRange *cut_arena(const DlmProgram *program, int64_t limit, DlmClArena *arena) {
-    int count = program->buffer_count;
+    int count = 0;
     // An allocation for each buffer lets a checker such as Oclgrind see its bounds.
     bool separately = getenv("DLMC_OPENCL_SEPARATE_BUFFERS");
-    const DlmBuffer **sorted = (const DlmBuffer **)dlm_allocate((size_t)count, sizeof *sorted);
-    for (int i = 0; i < count; i++)
-        sorted[i] = &program->buffers[i];
+    const DlmBuffer **sorted =
+        (const DlmBuffer **)dlm_allocate((size_t)program->buffer_count, sizeof *sorted);
+    for (int i = 0; i < program->buffer_count; i++)
+        if (program->buffers[i].arena == DLM_SHARED) // the others lie in local memory
+            sorted[count++] = &program->buffers[i];
     qsort((void *)sorted, (size_t)count, sizeof *sorted, by_offset);
     DlmRange *ranges = dlm_allocate((size_t)count, sizeof *ranges);
     for (int first = 0, next = 0; first < count; first = next) {

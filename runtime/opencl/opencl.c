@@ -27,11 +27,11 @@ static long own_gpu(const DlmClDevices *devices) {
 // Processes exchange sums in their kernels' layouts, so all keep to the limits of the weakest device.
 static bool agree_with_peers(DlmClDevice *device) {
     double negated[] = {-(double)(device->id != NULL), -(double)device->largest_group,
-                        -(double)device->local_bytes, -(double)device->has_tensor_cores};
+                        -(double)device->local_bytes, -(double)device->class};
     dlm_peers.combine(DLM_MAX, negated, DLM_COUNT_OF(negated));
     device->largest_group = (int64_t)-negated[1];
     device->local_bytes = (int64_t)-negated[2];
-    device->has_tensor_cores = negated[3] != 0;
+    device->class = (DlmGpuClass)-negated[3];
     return negated[0] != 0;
 }
 
@@ -96,7 +96,7 @@ static void list(DlmDeviceVisitor *visit, void *context) {
         char *description =
             dlm_format("%s; %.1f GB, %d compute units%s, work-groups of %d with %d KB; driver %s of %s, %s",
                        device->name, (double)device->memory_bytes / 1e9, (int)device->compute_units,
-                       device->has_tensor_cores ? " with tensor cores" : "", (int)device->largest_group,
+                       device->class != DLM_ANY_GPU ? " with tensor cores" : "", (int)device->largest_group,
                        (int)(device->local_bytes >> 10), device->driver_version, device->platform_name,
                        device->platform_version);
         visit(context, name, description);
@@ -126,14 +126,14 @@ static void close_opencl(DlmDevice *device) {
     free(opencl);
 }
 
-// Tensor cores are emulated only for one who asks for their target by name.
+// NVIDIA's instructions are emulated only for one who asks for their target by name.
 static bool can_run(const DlmDevice *device, const DlmProgram *program) {
     const DlmOpencl *opencl = (const DlmOpencl *)device;
     const DlmGpuCode *code = program->gpu;
     if (!code || code->group_size > opencl->is.largest_group || code->local_bytes > opencl->is.local_bytes)
         return false;
     return opencl->only_target ? strcmp(opencl->only_target, program->target) == 0
-                               : !code->uses_tensor_cores || opencl->is.has_tensor_cores;
+                               : code->class <= opencl->is.class;
 }
 
 static cl_kernel kernel_on_arena(const DlmClInstance *instance, cl_program built, const char *name) {

@@ -72,6 +72,7 @@ OVERLOAD long to_int(float x) {
     return (long)(x > 1e9F ? 1e9F : x > -1e9F ? x : -1e9F);
 }
 
+#define i_quotient(a, b) ((a) / (b))
 #define i_minimum(a, b) ((a) < (b) ? (a) : (b))
 #define i_maximum(a, b) ((a) < (b) ? (b) : (a))
 

@@ -5,12 +5,14 @@
 #define EXCHANGE_WORDS (6 * GROUP_SIZE)
 #define load_rows(line) emulate_ldmatrix(call->scratch, line, false)
 #define load_columns(line) emulate_ldmatrix(call->scratch, line, true)
+#ifndef OUTER_PRODUCT
 #define multiply_fragments(sums, rows, columns, part)                                                        \
     emulate_mma(call->scratch - EXCHANGE_WORDS, sums, rows, (part) ? (columns).zw : (columns).xy)
+#endif
 
 // A copy spoils its target at once and lands as late as it may, so that whatever reads the target in between
 // gets NaN.
-#define MOST_COPIES 32
+#define MOST_COPIES 96
 struct Copies {
     int begun, landed, groups;
     int group[MOST_COPIES], place[MOST_COPIES];

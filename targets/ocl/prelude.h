@@ -11,6 +11,10 @@
 
 #pragma OPENCL FP_CONTRACT ON
 
+#ifdef WGMMA_BF16
+#define MMA_BF16 // its alternative
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 #define CONSTANT const
 #define INFINITE INFINITY
@@ -24,8 +28,16 @@ typedef struct {
     Integer part; // which of the kernel's work-groups this is
     Integer examples;
     local float *scratch;
-    struct Copies *copies; // only an emulation has them
+    // Only an emulation has these.
+    struct Copies *copies;
+    struct Sums *sums;
 } Call;
+
+#ifdef WGMMA_BF16
+#define LOCAL_ALIGNMENT 1024 // its swizzle goes by addresses
+#else
+#define LOCAL_ALIGNMENT 16
+#endif
 
 #define LAUNCH kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 // `first_group` is 0 but in a profile, which launches each kernel by itself. The mask shows the driver that
@@ -33,16 +45,19 @@ typedef struct {
 #define LAUNCH_PARAMETERS                                                                                    \
     PIECE_PARAMETERS, global const ulong *restrict places, int first_place, int examples, int first_group
 #define BEGIN_LAUNCH(words)                                                                                  \
-    local float scratch[EXCHANGE_WORDS + (words)] __attribute__((aligned(16)));                              \
+    local float scratch[EXCHANGE_WORDS + (words)] __attribute__((aligned(LOCAL_ALIGNMENT)));                 \
     global char *const pieces[] = {PIECES};                                                                  \
-    Call call = {(first_group + (Integer)get_group_id(0)) & INT_MAX, examples, scratch + EXCHANGE_WORDS, 0}; \
-    BEGIN_COPIES
+    Call call = {(first_group + (Integer)get_group_id(0)) & INT_MAX, examples, scratch + EXCHANGE_WORDS};    \
+    BEGIN_COPIES;                                                                                            \
+    BEGIN_SUMS
 
 // A place is a piece's number above 48 bits of offset.
 #define ADDRESS(place) (pieces[sizeof pieces > sizeof *pieces ? (place) >> 48 : 0] + ((place) << 16 >> 16))
 #define BUFFER(index) (global void *)ADDRESS(places[first_place + (index)])
 
 #define work_item() ((Integer)get_local_id(0))
+// Neither is ever negative, and unsigned division is cheaper.
+#define i_quotient(a, b) (sizeof(Integer) == 4 ? (Integer)((uint)(a) / (uint)(b)) : (Integer)((a) / (b)))
 #define i_minimum(a, b) min((Integer)(a), (Integer)(b))
 #define i_maximum(a, b) max((Integer)(a), (Integer)(b))
 #define to_float(x) ((float)(x))
@@ -99,6 +114,8 @@ INLINE Floats load_fragment(local const float *first, int odd, int upper) {
     return (Floats)(first[0], first[odd], first[upper], first[odd + upper]);
 }
 
+#define store_fragment(first, values) (*(local float4 *)(first) = (values))
+
 #ifdef OUTER_PRODUCT
 #define multiply_fragments(sums, rows, columns, part) ((rows).s##part * (columns) + (sums))
 #endif
@@ -106,6 +123,7 @@ INLINE Floats load_fragment(local const float *first, int odd, int upper) {
 #define EXCHANGE_WORDS 0
 #define BEGIN_COPIES
 #endif
+#define BEGIN_SUMS
 
 // An absent example may hold any float, which must still become some number.
 INLINE Integer to_int(float x) {
@@ -117,7 +135,7 @@ INLINE Integer to_int(float x) {
 
 #define f_abs fabs
 #define f_floor floor
-#define f_sqrt sqrt
+
 #define f_rsqrt rsqrt
 #define f_pow pow
 #define f_exp exp
@@ -133,12 +151,15 @@ INLINE Integer to_int(float x) {
 INLINE float f_where(float condition, float a, float b) {
     return condition != 0.0F ? a : b;
 }
+#if !defined(FOR_NVIDIA) || defined(EMULATE_TENSOR_CORES)
+#define f_sqrt sqrt
 INLINE float f_maximum(float a, float b) {
     return b != b ? b : a < b ? b : a;
 }
 INLINE float f_minimum(float a, float b) {
     return b != b ? b : b < a ? b : a;
 }
+#endif
 INLINE float f_sigmoid(float x) {
     return 1.0F / (1.0F + exp(-x));
 }
@@ -156,6 +177,7 @@ INLINE float f_erfinv(float y) {
     return copysign(x, y);
 }
 
-#if defined(INCLUDES_HEADERS) && !defined(OUTER_PRODUCT)
+#if defined(INCLUDES_HEADERS) && defined(FOR_NVIDIA)
 #include "targets/ocl/ptx.h"
+#include "targets/ocl/wgmma.h"
 #endif

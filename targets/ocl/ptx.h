@@ -2,6 +2,16 @@
 // cast to 32 bits, is an address in PTX's shared space.
 #pragma once
 
+// One instruction each. The root is right to within two units in the last place.
+#define f_sqrt native_sqrt
+#define DEFINE_EXTREME(name, instruction)                                                                    \
+    INLINE float name(float a, float b) {                                                                    \
+        __asm__(instruction ".NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));                                      \
+        return a;                                                                                            \
+    }
+DEFINE_EXTREME(f_maximum, "max")
+DEFINE_EXTREME(f_minimum, "min")
+
 #define SHARED(pointer) "r"((uint)(size_t)(pointer))
 
 // An operand whose rows overlap is also kept in the first-level cache. Where nothing exists, no byte is read
@@ -53,6 +63,7 @@ INLINE uint to_tf32(float x) {
 }
 #endif
 
+#ifndef OUTER_PRODUCT
 INLINE Floats multiply_fragments(Floats sums, Floats rows, Floats columns, int part) {
     float x = sums.x, y = sums.y, z = sums.z, w = sums.w;
     float2 eight = part ? columns.zw : columns.xy;
@@ -63,3 +74,4 @@ INLINE Floats multiply_fragments(Floats sums, Floats rows, Floats columns, int p
                        OPERAND(eight.y));
     return (Floats)(x, y, z, w);
 }
+#endif
