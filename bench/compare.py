@@ -252,7 +252,9 @@ def parse_options() -> argparse.Namespace:
         "--quick", action="store_true", help="by default one short round of three networks in f32"
     )
     parser.add_argument(
-        "--together", action="store_true", help="compile a section's programs at once, and keep them in memory"
+        "--together",
+        action="store_true",
+        help="compile a section's programs at once, and keep them in memory",
     )
     parser.add_argument("--own-python", action="store_true", help="install no peers: take this Python's")
     parser.add_argument("--no-blas", action="store_true", help="leave out dlmc's baseline, which a kit lacks")
@@ -275,7 +277,9 @@ def main() -> int:
         f"{processor()}, {len(os.sched_getaffinity(0))} logical cores; medians of {options.rounds} round(s)."
     )
     with tempfile.TemporaryDirectory() as folder:
-        rows = [row for name in options.sections for row in run_section(SECTIONS[name], options, Path(folder))]
+        rows = [
+            row for name in options.sections for row in run_section(SECTIONS[name], options, Path(folder))
+        ]
     if options.json:
         options.json.write_text(json.dumps([asdict(row) for row in rows if row], indent=1))
     if not rows:

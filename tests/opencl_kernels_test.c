@@ -159,6 +159,7 @@ static void kernels_assemble_for_nvidia(void **state) {
 #define LOOKUPS "tests/opencl/lookups.dlm"
 #define PIPELINE "tests/opencl/pipeline.dlm"
 #define PRODUCTS "tests/opencl/products.dlm"
+#define THIN "tests/opencl/thin.dlm"
 
 int main(void) {
     static Case cases[] = {
@@ -178,6 +179,8 @@ int main(void) {
         {"bf16_copies_agree", PIPELINE, "ocl_mma", PRECISION_BF16, POCL, CHAINED, {0}},
         {"wgmma_agrees", PIPELINE, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
         {"wgmma_through_registers_agrees", PRODUCTS, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
+        {"thin_pictures_agree", THIN, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
+        {"grey_pictures_agree", THIN, "ocl_mma", PRECISION_TF32, POCL, CHAINED, {"colours=1"}},
         {"f32_copies_agree", PIPELINE, "ocl_hopper", PRECISION_F32, POCL, 0, {0}},
     };
     struct CMUnitTest tests[5 + COUNT_OF(cases)] = {

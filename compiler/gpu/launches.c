@@ -187,6 +187,7 @@ void form_launches(Program *program) {
     for (int i = count - 1; i >= 0; i--)
         entries[i].chain = entries[i].later ? entries[i].later->chain : i;
     qsort(entries, (size_t)count, sizeof *entries, by_launch);
+    bool has_tiles = false;
     for (int position = 0, launched = 0; position < count; position++) {
         const Entry *entry = &entries[position];
         Kernel *kernel = program->kernels.at[position] = entry->kernel;
@@ -200,6 +201,10 @@ void form_launches(Program *program) {
         kernel->alongside = position > 0 && entry[-1].level == entry->level && entry->company != ALONE &&
                             position - launched < MOST_KERNELS;
         kernel->mapping->follows = kernel->alongside && entry[-1].chain == entry->chain;
+        // A tile leaves room for few work-groups, so those beside it must each have more under way.
+        has_tiles = (has_tiles && kernel->alongside) || kernel->mapping->kind == MAPPED_TO_TILES;
+        if (has_tiles)
+            condense(program, kernel, kernel->mapping, ceil_divide(gpu_of(program)->compute_units, 3));
 
         launched = kernel->alongside ? launched : position;
         int chunk = batch_axis(kernel_space(kernel)) >= 0 ? program->lowering.batch : 0;

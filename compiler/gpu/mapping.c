@@ -5,8 +5,9 @@
 #include <math.h>
 
 enum {
-    COALESCED = 32, // words that are served together
-    SHORT_SUM = 32, // one work-item takes this many terms alone
+    COALESCED = 32,      // words that are served together
+    STREAMING_WAVES = 8, // of work-groups: enough that the last one hardly matters
+    SHORT_SUM = 32,      // one work-item takes this many terms alone
 };
 
 // How many sectors of memory neighbouring work-items touch, if they differ in the last of these axes.
@@ -80,14 +81,29 @@ static void order_terms(const Program *program, const Kernel *kernel, Mapping *m
         mapping->run = VECTOR;
 }
 
-// A chained work-group has its compute unit to itself, so only its own loads can overlap. Rounds can
-// if no branch or loop stands between them.
-static int choose_unrolling(const Gpu *gpu, const Kernel *kernel, const Mapping *mapping) {
-    if (!mapping->chained || mapping->team > 1 || kernel->kind == KERNEL_TRANSFORM)
+// Rounds' loads overlap if no branch or loop stands between them.
+static int64_t rounds_worth_unrolling(const Kernel *kernel, const Mapping *mapping) {
+    if (mapping->team > 1 || kernel->kind == KERNEL_TRANSFORM)
         return 1;
-    int64_t worthwhile = min_of(MOST_UNROLLED, 3L * LOADS_IN_FLIGHT / mapping->terms.size);
-    int64_t whole = max_of(1, whole_rounds(gpu, mapping));
-    return (int)(whole / ceil_divide(whole, max_of(1, worthwhile)));
+    return max_of(1, min_of(MOST_UNROLLED, 3L * LOADS_IN_FLIGHT / mapping->terms.size));
+}
+
+void condense(const Program *program, const Kernel *kernel, Mapping *mapping, int64_t fewest_groups) {
+    int64_t sets = mapping->groups * mapping->unrolled;
+    if (mapping->kind != MAPPED_TO_POINTS || mapping->chained ||
+        sets != whole_rounds(gpu_of(program), mapping))
+        return;
+    int64_t rounds = max_of(1, min_of(rounds_worth_unrolling(kernel, mapping), sets / fewest_groups));
+    while (sets % rounds)
+        rounds--;
+    mapping->rounds = mapping->unrolled = (int)rounds;
+    mapping->groups = sets / rounds;
+}
+
+// A chained work-group has its compute unit to itself, so only its own loads can overlap.
+static int choose_unrolling(const Gpu *gpu, const Kernel *kernel, const Mapping *mapping) {
+    int64_t whole = mapping->chained ? max_of(1, whole_rounds(gpu, mapping)) : 1;
+    return (int)(whole / ceil_divide(whole, rounds_worth_unrolling(kernel, mapping)));
 }
 
 static Mapping map_to_points(const Program *program, const Kernel *kernel, unsigned dealt, bool chained) {
@@ -113,6 +129,8 @@ static Mapping map_to_points(const Program *program, const Kernel *kernel, unsig
     int64_t sets = ceil_divide(mapping.results.size / mapping.points * mapping.team, gpu->group_size);
     share_out(program, kernel, sets, &mapping);
     mapping.unrolled = choose_unrolling(gpu, kernel, &mapping);
+    condense(program, kernel, &mapping,
+             (int64_t)STREAMING_WAVES * gpu->compute_units * RESIDENT_ITEMS / gpu->group_size);
     return mapping;
 }
 

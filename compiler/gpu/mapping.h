@@ -80,7 +80,8 @@ static inline int64_t whole_rounds(const Gpu *gpu, const Mapping *mapping) {
 }
 // Those of them that are taken several at a time.
 static inline int64_t unrolled_rounds(const Gpu *gpu, const Mapping *mapping) {
-    return mapping->unrolled > 1 ? whole_rounds(gpu, mapping) / mapping->unrolled * mapping->unrolled : 0;
+    int64_t whole = min_of(mapping->rounds, whole_rounds(gpu, mapping));
+    return mapping->unrolled > 1 ? whole / mapping->unrolled * mapping->unrolled : 0;
 }
 // How many steps fetching runs ahead. With enough stages, one step's products go on through the next.
 static inline int lead_of(const Mapping *mapping) {
@@ -100,6 +101,8 @@ Schedule schedule_alone(const Kernel *kernel);
 // Gives the pieces of work to a work-group each, or all to each chained one.
 void share_out(const Program *program, const Kernel *kernel, int64_t pieces, Mapping *mapping);
 
+// Gives each work-group of an unchained kernel a few sets of points, as long as that leaves so many.
+void condense(const Program *program, const Kernel *kernel, Mapping *mapping, int64_t fewest_groups);
 // Of local memory, for the kernel's own use.
 int64_t scratch_words(const Program *program, const Kernel *kernel, const Mapping *mapping);
 

@@ -147,7 +147,14 @@ void clear_sums(Product *product) {
 }
 
 void multiply_step(const Product *product, const Index *starts) {
+    // A team whose rows all lie past the last one leaves the tensor cores to the others.
+    Group *group = product->group;
+    Index first_row = start_of_repeat(product, 0, 0);
+    Block *outer = begin_when(group, product->instruction->reads_panels
+                                         ? is_below(group, &first_row, product->mapping->sides[0].axes.size)
+                                         : emit_truth(group->routine, true));
     (product->instruction->reads_panels ? multiply_panels : multiply_fragments)(product, starts);
+    return_to(group, outer);
 }
 
 void await_products(const Product *product, int unfinished) {
