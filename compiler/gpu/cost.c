@@ -12,7 +12,7 @@ static const double bytes_from_memory = 13;
 static const double bytes_from_cache = 24;
 static const double bytes_for_one_unit = 48;
 static const double cache_bytes = 25e6;
-enum { UNIT_LOCAL_BYTES = 228 << 10, RESERVED_LOCAL_BYTES = 1 << 10, UNIT_REGISTERS = 1 << 16 };
+enum { UNIT_LOCAL_BYTES = 228 << 10, RESERVED_LOCAL_BYTES = 1 << 10 };
 static const double local_words_a_cycle = 32;
 // With the arithmetic of indices, which the elements of one load share.
 static const double cycles_a_load = 0.16;

@@ -5,9 +5,10 @@
 #include "compiler/gpu/gpu.h"
 
 enum {
-    VECTOR = 4,            // words in the widest load
-    LOADS_IN_FLIGHT = 9,   // for one work-item
-    MOST_UNROLLED = 4,     // rounds
+    VECTOR = 4,          // words in the widest load
+    LOADS_IN_FLIGHT = 9, // for one work-item
+    MOST_UNROLLED = 4,   // rounds
+    UNIT_REGISTERS = 1 << 16,
     RESIDENT_ITEMS = 1024, // in one compute unit, unless they need many registers
 };
 

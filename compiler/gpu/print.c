@@ -131,10 +131,13 @@ static bool needs_wide_integers(const Program *program) {
 }
 
 static const char *definitions(const Program *program) {
+    static const char *const classes[] = {[DLM_ANY_GPU] = "",
+                                          [DLM_AMPERE] = "#define FOR_NVIDIA 80\n",
+                                          [DLM_HOPPER] = "#define FOR_NVIDIA 90\n"};
     const Gpu *gpu = gpu_of(program);
     return format("typedef %s Integer;\n#define GROUP_SIZE %d\n#define %s\n%s",
                   needs_wide_integers(program) ? "long" : "int", gpu->group_size,
-                  instruction_of(program)->name, gpu->class == DLM_ANY_GPU ? "" : "#define FOR_NVIDIA\n");
+                  instruction_of(program)->name, classes[gpu->class]);
 }
 
 void print_program_opencl(FILE *out, const Program *program, Routine *const *routines) {

@@ -6,6 +6,9 @@
 enum {
     MOST_STAGED_TERMS = 24, // that wait in a work-item's registers
     MOST_TERM_TEAMS = 16,
+    REGISTERS_A_LOAD = 3,
+    FRAGMENT_REGISTERS = 20,
+    SPARE_REGISTERS = 10,
     SHALLOWEST = 8,
     DEEPEST = 32, // for each term team
 };
@@ -68,9 +71,19 @@ typedef struct {
 static bool fits_registers(const Program *program, const Mapping *mapping) {
     const Gpu *gpu = gpu_of(program);
     int64_t in_registers = 0;
-    for (int side = 0; side < 2; side++)
-        in_registers +=
-            mapping->sides[side].is_copied ? 0 : tile_rows(mapping, side) * terms_a_step(program, mapping);
+    int64_t loads = 0;
+    for (int side = 0; side < 2; side++) {
+        int64_t elements = tile_rows(mapping, side) * terms_a_step(program, mapping);
+        in_registers += mapping->sides[side].is_copied ? 0 : elements;
+        loads += elements / mapping->sides[side].run;
+    }
+    // Each load's address takes a few registers all through the loop.
+    int64_t registers = sums_an_item(mapping) +
+                        ((in_registers + (REGISTERS_A_LOAD * loads)) / gpu->group_size) +
+                        (mapping->instruction->reads_panels ? 0 : FRAGMENT_REGISTERS) +
+                        (mapping->chained ? REGISTERS_A_LOAD : 0);
+    if (registers > UNIT_REGISTERS / gpu->group_size - SPARE_REGISTERS)
+        return false;
     // With no fragments there is room for more sums.
     int room = gpu->accumulators * (mapping->instruction->reads_panels && !in_registers ? 3 : 2) / 2;
     return sums_an_item(mapping) <= room && in_registers <= (int64_t)MOST_STAGED_TERMS * gpu->group_size;

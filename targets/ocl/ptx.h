@@ -58,7 +58,11 @@ INLINE float pack(float first, float last) {
 // The product itself would only cut the last bits off.
 INLINE uint to_tf32(float x) {
     uint word;
+#if FOR_NVIDIA >= 90
+    __asm__("cvt.rn.tf32.f32 %0, %1;" : "=r"(word) : "f"(x)); // one instruction, where the other is two
+#else
     __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(x));
+#endif
     return word;
 }
 #endif
