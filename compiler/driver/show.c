@@ -1,4 +1,5 @@
 #include "compiler/driver/job.h"
+#include "compiler/gpu/gpu.h"
 #include "compiler/graph/passes.h"
 #include "compiler/kernel/kernel.h"
 
@@ -23,8 +24,14 @@ static void dump_pass(const Job *job, const Target *target) {
     choose("dump-after", lowering.dump_after, passes.at);
 }
 
+// The best, but for one that suits a single generation of GPUs and was not asked for alone.
+static const Target *shown_target(Targets targets) {
+    const Gpu *gpu = targets.at[0]->gpu;
+    return targets.at[gpu && gpu->class == DLM_HOPPER && targets.count > 1];
+}
+
 void print_form(const Job *job) {
-    const Target *target = job->targets.at[0];
+    const Target *target = shown_target(job->targets);
     if (job->options->dump_after) {
         dump_pass(job, target);
         return;
@@ -43,8 +50,9 @@ void print_form(const Job *job) {
         print_compiled_loops(stdout, compile_chosen(job, target));
         break;
     case FORM_OPENCL:
-        target = target_isa(target) == DLM_ISA_COUNT ? target
-                                                     : choose_targets("ocl", job->options->precision).at[0];
+        target = target_isa(target) == DLM_ISA_COUNT
+                     ? target
+                     : shown_target(choose_targets("ocl", job->options->precision));
         print_compiled_opencl(stdout, compile_chosen(job, target));
         break;
     case FORM_C:

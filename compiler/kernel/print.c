@@ -143,10 +143,11 @@ void print_kernels(FILE *out, const Program *program, const DlmModel *model) {
     print_schedule_version(out);
     fputs("\n\n", out);
     print_section_heading(out, taken);
-    fprintf(out, "\n# batch %d%s, %d kernels, memory %s and %s a thread\n", program->lowering.batch,
+    fprintf(out, "\n# batch %d%s, %d kernels, memory %s and %s a %s\n", program->lowering.batch,
             program->grain ? format(" in grains of %d", program->grain) : "", program->kernels.count,
             scaled_text((double)program->arena_bytes[DLM_SHARED], "B"),
-            scaled_text((double)program->arena_bytes[DLM_WORKER], "B"));
+            scaled_text((double)program->arena_bytes[DLM_WORKER], "B"),
+            program->lowering.target->gpu ? "work-group" : "thread");
     EACH (choice, taken->list) {
         if ((*choice)->kind != CHOICE_KERNEL) {
             print_choice(out, *choice);

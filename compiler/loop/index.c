@@ -76,9 +76,9 @@ static Index with_remainders_cancelled(const Index *x) {
 }
 
 // The constant comes last among the scalars, so that the points of a tile share all the rest.
-Value *index_value(Routine *routine, const Index *given) {
-    Index simplest = with_remainders_cancelled(given);
-    const Index *x = &simplest;
+Value *index_value(Routine *routine, const Index *x) {
+    Index simplest = with_remainders_cancelled(x);
+    x = &simplest;
     Value *sum = emit_integer(routine, 0);
     for (int vectors = 0; vectors < 2; vectors++) {
         for (int i = 0; i < x->count; i++)
