@@ -181,6 +181,7 @@ int main(void) {
         {"wgmma_through_registers_agrees", PRODUCTS, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
         {"thin_pictures_agree", THIN, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
         {"grey_pictures_agree", THIN, "ocl_mma", PRECISION_TF32, POCL, CHAINED, {"colours=1"}},
+        {"held_examples_agree", PIPELINE, "ocl_hopper", PRECISION_BF16, POCL, PANELS | CHAINED, {0}},
         {"f32_copies_agree", PIPELINE, "ocl_hopper", PRECISION_F32, POCL, 0, {0}},
     };
     struct CMUnitTest tests[5 + COUNT_OF(cases)] = {

@@ -80,6 +80,13 @@ static double fragment_words(const Program *program, const Mapping *mapping) {
            instruction->lanes;
 }
 
+// Of the teams, those that have rows to multiply.
+static double working_share(const Mapping *mapping) {
+    const Side *rows = &mapping->sides[0];
+    int64_t needed = ceil_divide(rows->axes.size, mapping->instruction->size[0]);
+    return mapping->instruction->reads_panels ? fmin(1, (double)needed / rows->teams) : 1;
+}
+
 static int groups_by_registers(const Program *program, const Mapping *mapping) {
     enum { OTHER_REGISTERS = 44 };
     int registers =
@@ -105,8 +112,8 @@ static Cost cost_of_step(const Program *program, const Kernel *kernel, const Map
     static const double overlap_reuse = 4; // the first-level cache serves the rest of a window's reads
     const MatrixInstruction *instruction = mapping->instruction;
     Cost cost = {0};
-    double products = (double)terms_a_step(program, mapping) / instruction->rate;
-    double local = fragment_words(program, mapping) / instruction->fragment_rate;
+    double products = working_share(mapping) * terms_a_step(program, mapping) / instruction->rate;
+    double local = working_share(mapping) * fragment_words(program, mapping) / instruction->fragment_rate;
     double staging = 0;
     double steps_ahead = lead_of(mapping);
     for (int i = 0; i < 2; i++) {
@@ -116,20 +123,28 @@ static Cost cost_of_step(const Program *program, const Kernel *kernel, const Map
         int element_bytes =
             dlm_type_bytes(storage_type(program, loaded_operand(program, kernel, side->input)));
         products *= (double)tile_rows(mapping, i);
+        if (!is_staged(mapping, i)) {
+            staging += elements * side[1].teams * cycles_a_load / side->run;
+            continue;
+        }
         local += 1.5 * elements / terms_a_word(instruction) / local_words_a_cycle;
         staging += elements * cycles_a_load / side->run * (side->is_copied ? 1 : 1.5);
         cost.bytes += elements * element_bytes / (side->overlaps ? overlap_reuse : 1);
         steps_ahead = side->is_copied ? steps_ahead : 1;
     }
     double longest = fmax(products, fmax(local, staging));
-    cost.busy = cycles_a_barrier + longest + ((products + local + staging - longest) / 4);
-    cost.waiting = fmax(2 * cycles_a_barrier, (cycles_to_memory / steps_ahead) - (cost.busy - staging));
+    cost.busy = (cycles_a_barrier * (multiplies_in_background(mapping) && mapping->stages > 3 ? 1 : 3)) +
+                longest + ((products + local + staging - longest) / 4);
+    cost.waiting = fmax(cycles_a_barrier, (cycles_to_memory / steps_ahead) - (cost.busy - staging));
     return cost;
 }
 
 static Cost cost_of_tiles(const Program *program, const Kernel *kernel, const Mapping *mapping) {
     Cost step = cost_of_step(program, kernel, mapping);
     double steps = (double)step_count(program, mapping);
+    if (mapping->held_words && mapping->instruction->reads_panels &&
+        mapping->term_teams == 1) // it skips what lies past the last term
+        steps = (steps + (3.0 * (double)mapping->terms.size / terms_a_step(program, mapping))) / 4;
     double results = (double)(tile_rows(mapping, 0) * tile_rows(mapping, 1));
     double finishing =
         results * (finishing_cycles(kernel, mapping) + (2 * mapping->term_teams / local_words_a_cycle));
@@ -138,10 +153,11 @@ static Cost cost_of_tiles(const Program *program, const Kernel *kernel, const Ma
         (mapping->unrolled > 1 ? cycles_to_memory : cycles_a_barrier);
     finishing_waits += 2 * cycles_a_barrier * mapping->sides[0].passes * mapping->sides[1].passes;
     double rounds = (double)mapping->rounds;
+    double held_bytes = (double)mapping->held_words * sizeof(float);
     return (Cost){
-        rounds * ((steps * step.busy) + finishing),
+        (rounds * ((steps * step.busy) + finishing)) + (held_bytes / bytes_for_one_unit),
         rounds * (cycles_to_memory + (steps * step.waiting) + finishing_waits),
-        rounds * ((steps * step.bytes) + (results * sizeof(float) * kernel->stores.count)),
+        (rounds * ((steps * step.bytes) + (results * sizeof(float) * kernel->stores.count))) + held_bytes,
         (int)min_of(groups_by_registers(program, mapping), groups_by_local_memory(program, mapping))};
 }
 

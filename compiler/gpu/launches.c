@@ -58,6 +58,8 @@ static const char *mapping_text(const Mapping *mapping) {
         text = format("%s, teams of %d", text, mapping->team);
     if (mapping->chained && mapping->kind == MAPPED_TO_TILES)
         text = format("%s, tiles of %s", text, tile_text(&mapping->algorithm));
+    if (mapping->held_words)
+        text = format("%s, example held", text);
     if (mapping->term_teams > 1)
         text = format("%s, terms shared by %d", text, mapping->term_teams);
     if (mapping->kind == MAPPED_TO_TILES && mapping->instruction->reads_panels)

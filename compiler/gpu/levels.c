@@ -141,6 +141,8 @@ Entry *choose_levels(const Program *program) {
         *kernel->mapping = map_kernel(program, kernel, false);
         fresh[i] = (Entry){kernel, map_as_link(program, kernel), .company = company_of(program, kernel)};
         fresh[i].chain_cycles = fresh[i].as_link ? cycles_as_link(&fresh[i]) : 0;
+        if (fresh[i].as_link && fresh[i].as_link->held_words && cycles_lost_in_chain(&fresh[i]) < 0)
+            fresh[i].company = CHAINED;
     }
     Plan best = {0};
     for (int i = 0; i < COUNT_OF(launches_of_patience); i++) {

@@ -18,10 +18,10 @@ int64_t bytes_an_example(const Node *node) {
 }
 
 bool could_read_locally(const Program *program, const Kernel *reader, const Node *node) {
-    bool is_staged =
+    bool is_operand =
         reader->mapping->kind == MAPPED_TO_TILES &&
         (node == loaded_operand(program, reader, 0) || node == loaded_operand(program, reader, 1));
-    return !is_staged && !placement(program, node)->result && storage_type(program, node) == DLM_F32 &&
+    return !is_operand && !placement(program, node)->result && storage_type(program, node) == DLM_F32 &&
            bytes_an_example(node) <= gpu_of(program)->local_bytes;
 }
 

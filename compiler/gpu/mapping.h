@@ -7,6 +7,7 @@
 enum {
     VECTOR = 4,          // words in the widest load
     LOADS_IN_FLIGHT = 9, // for one work-item
+    SLICES_AT_ONCE = 4,  // of an instruction's words
     MOST_UNROLLED = 4,   // rounds
     UNIT_REGISTERS = 1 << 16,
     RESIDENT_ITEMS = 1024, // in one compute unit, unless they need many registers
@@ -54,9 +55,10 @@ typedef struct Mapping {
 
     const MatrixInstruction *instruction;
     Side sides[2];
-    int term_teams; // share each step's terms, and their sums are added at the end
-    int depth;      // words of each row that are staged at a time
-    int stages;     // steps of that depth that local memory holds
+    int64_t held_words; // if the rows' operand is not staged, but held whole after the rest of the scratch
+    int term_teams;     // share each step's terms, and their sums are added at the end
+    int depth;          // words of each row that are staged at a time
+    int stages;         // steps of that depth that local memory holds
 } Mapping;
 
 static inline const Gpu *gpu_of(const Program *program) {
@@ -84,13 +86,21 @@ static inline int64_t unrolled_rounds(const Gpu *gpu, const Mapping *mapping) {
     int64_t whole = min_of(mapping->rounds, whole_rounds(gpu, mapping));
     return mapping->unrolled > 1 ? whole / mapping->unrolled * mapping->unrolled : 0;
 }
+// Not with a held operand, whose fragments must wait for the products before.
+static inline bool multiplies_in_background(const Mapping *mapping) {
+    return mapping->instruction->reads_panels && !mapping->held_words;
+}
 // How many steps fetching runs ahead. With enough stages, one step's products go on through the next.
 static inline int lead_of(const Mapping *mapping) {
-    return mapping->stages - (mapping->instruction->reads_panels && mapping->stages > 3 ? 2 : 1);
+    return mapping->stages - (multiplies_in_background(mapping) && mapping->stages > 3 ? 2 : 1);
 }
 static inline int64_t waves_of(const Program *program, const Mapping *mapping) {
     return ceil_divide(mapping->groups, gpu_of(program)->compute_units);
 }
+static inline bool is_staged(const Mapping *mapping, int side) {
+    return side || !mapping->held_words;
+}
+
 static inline bool copies_ahead(const Mapping *mapping) {
     return mapping->sides[0].is_copied || mapping->sides[1].is_copied;
 }

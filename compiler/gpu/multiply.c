@@ -1,5 +1,6 @@
 // A tile's products, by either kind of matrix instruction.
 #include "compiler/gpu/product.h"
+#include "compiler/gpu/stage.h"
 
 Index spread(const Product *product, const Spread *weights, int word, int part) {
     Index position =
@@ -20,20 +21,28 @@ Index start_of_repeat(const Product *product, int side, int repeat) {
 }
 
 // Each word of the fragments is a block of eight lines, and lanes 8 w to 8 w + 7 name those of word w.
-static Index named_line(const Product *product, int side, Index row, Index term) {
-    const Panel *panel = &product->panels[side];
+static void move_to_named_line(const Product *product, int side, Index *row, Index *term) {
     const Spread *rows = &product->instruction->operand_row[side];
     const Spread *words = &product->instruction->operand_word[side];
     int64_t packed = terms_a_word(product->instruction);
-    Index upper = product->lane;
+    Index upper = product->in_warp;
     Index line = split_off(product->group, &upper, 8);
     Index odd = split_off(product->group, &upper, 2);
-    index_add(&row, &odd, rows->odd);
-    index_add(&row, &upper, rows->upper);
-    index_add(&term, &odd, words->odd * packed);
-    index_add(&term, &upper, words->upper * packed);
-    index_add(panel->lines_are_rows ? &row : &term, &line, 1);
-    return place_in_panel(product->group, panel, &row, &term);
+    index_add(row, &product->warp, rows->warp);
+    index_add(row, &odd, rows->odd);
+    index_add(row, &upper, rows->upper);
+    index_add(term, &odd, words->odd * packed);
+    index_add(term, &upper, words->upper * packed);
+    index_add(product->panels[side].lines_are_rows ? row : term, &line, 1);
+}
+
+static Value *load_held_fragment(const Product *product, const Index *step, Index row, Index term) {
+    Group *group = product->group;
+    move_to_named_line(product, 0, &row, &term);
+    index_add(&row, &product->tile[0], product->panels[0].rows);
+    index_add(&term, step, terms_a_step(group->emitter.program, product->mapping));
+    return emit(group->routine, (Instruction){LOOP_LOAD_ROWS, TYPE_FLOAT, true, .array = {group->scratch},
+                                              .operand = {held_line(group, product->point, &row, &term)}});
 }
 
 // Of the instruction's operand that begins at this row and term of the side's panel at `start`.
@@ -45,7 +54,9 @@ static Value *load_fragment(const Product *product, int side, const Index *start
     Index place;
     if (panel->is_swizzled) {
         load.op = panel->lines_are_rows ? LOOP_LOAD_ROWS : LOOP_LOAD_COLUMNS;
-        place = named_line(product, side, *row, *term);
+        Index named[] = {*row, *term};
+        move_to_named_line(product, side, &named[0], &named[1]);
+        place = place_in_panel(group, panel, &named[0], &named[1]);
     } else {
         const Spread *rows = &product->instruction->operand_row[side];
         const Spread *words = &product->instruction->operand_word[side];
@@ -76,7 +87,7 @@ static int sum_count(const Product *product) {
     return repeats(product, 0) * repeats(product, 1) * product->instruction->parts;
 }
 
-static void multiply_fragments(const Product *product, const Index *starts) {
+static void multiply_fragments(const Product *product, const Index *step, const Index *starts) {
     Routine *routine = product->group->routine;
     int parts = product->instruction->parts;
     Index slice = begin_count(product->group, slices_a_team(product));
@@ -86,7 +97,9 @@ static void multiply_fragments(const Product *product, const Index *starts) {
         fragments[side] = NEW(Value *, repeats(product, side));
         for (int repeat = 0; repeat < repeats(product, side); repeat++) {
             Index row = start_of_repeat(product, side, repeat);
-            fragments[side][repeat] = load_fragment(product, side, &starts[side], &row, &term);
+            fragments[side][repeat] = !is_staged(product->mapping, side)
+                                          ? load_held_fragment(product, step, row, term)
+                                          : load_fragment(product, side, &starts[side], &row, &term);
         }
     }
     for (int i = 0; i < sum_count(product); i++) {
@@ -118,20 +131,58 @@ static int64_t columns_a_team(const Product *product) {
     return (int64_t)repeats(product, 1) * product->instruction->size[1];
 }
 
-static void multiply_panels(const Product *product, const Index *starts) {
-    Routine *routine = product->group->routine;
-    emit(routine, (Instruction){.op = LOOP_BEGIN_PRODUCTS});
-    for (int slice = 0; slice < slices_a_team(product); slice++) {
-        Index term = first_term(product, &(Index){.constant = slice});
-        for (int repeat = 0; repeat < repeats(product, 0); repeat++)
-            emit(routine, (Instruction){LOOP_MULTIPLY_PANELS,
-                                        .operand = {describe_panel(product, 0, repeat, starts, &term),
-                                                    describe_panel(product, 1, 0, starts, &term)},
-                                        .integer = {repeat, columns_a_team(product),
-                                                    !product->panels[0].lines_are_rows,
-                                                    !product->panels[1].lines_are_rows}});
+// Of the instructions that begin together: one for each slice and repeat along the rows.
+static int slot_count(const Product *product) {
+    return (int)min_of(SLICES_AT_ONCE, slices_a_team(product)) * repeats(product, 0);
+}
+
+static Index term_of_slot(const Product *product, const Index *turn, int slot) {
+    Index slice = scaled_sum(turn, SLICES_AT_ONCE, &(Index){.constant = slot / repeats(product, 0)});
+    return first_term(product, &slice);
+}
+
+// A team whose rows all lie past the last one leaves the tensor cores to the others.
+static void multiply_panels(const Product *product, const Index *turn, const Index *starts) {
+    Group *group = product->group;
+    Index first_row = start_of_repeat(product, 0, 0);
+    Block *outer = begin_when(group, is_below(group, &first_row, product->mapping->sides[0].axes.size));
+    emit(group->routine, (Instruction){.op = LOOP_BEGIN_PRODUCTS});
+    for (int slot = 0; slot < slot_count(product); slot++) {
+        int repeat = slot % repeats(product, 0);
+        Index term = term_of_slot(product, turn, slot);
+        Instruction multiply = {
+            LOOP_MULTIPLY_ROWS, .operand = {describe_panel(product, 1, 0, starts, &term)},
+            .integer = {repeat, columns_a_team(product), slot, !product->panels[1].lines_are_rows}};
+        if (is_staged(product->mapping, 0)) {
+            multiply.op = LOOP_MULTIPLY_PANELS;
+            multiply.operand[1] = describe_panel(product, 0, repeat, starts, &term);
+            multiply.integer[2] = !product->panels[0].lines_are_rows;
+        }
+        emit(group->routine, multiply);
     }
-    emit(routine, (Instruction){.op = LOOP_COMMIT_PRODUCTS});
+    emit(group->routine, (Instruction){.op = LOOP_COMMIT_PRODUCTS});
+    return_to(group, outer);
+}
+
+// With no barrier between their turns, some teams load fragments while others multiply.
+static void multiply_held_rows(const Product *product, const Index *step, const Index *starts) {
+    Group *group = product->group;
+    const Mapping *mapping = product->mapping;
+    Block *outer = group->routine->current;
+    Index turn = begin_count(group, ceil_divide(slices_a_team(product), SLICES_AT_ONCE));
+    Index first = scaled_sum(
+        &turn, (int64_t)SLICES_AT_ONCE * mapping->instruction->words * terms_a_word(mapping->instruction),
+        &(Index){0});
+    index_add(&first, step, terms_a_step(group->emitter.program, mapping));
+    begin_when(group, is_below(group, &first, mapping->terms.size));
+    for (int slot = 0; slot < slot_count(product); slot++) {
+        Index row = start_of_repeat(product, 0, slot % repeats(product, 0));
+        Value *rows = load_held_fragment(product, step, row, term_of_slot(product, &turn, slot));
+        emit(group->routine, (Instruction){LOOP_SET_ROWS, .operand = {rows}, .integer = {slot}});
+    }
+    multiply_panels(product, &turn, starts);
+    await_products(product, 0);
+    return_to(group, outer);
 }
 
 void clear_sums(Product *product) {
@@ -146,15 +197,13 @@ void clear_sums(Product *product) {
         product->sums[i] = emit_variable(routine, emit_splat(routine, emit_float(routine, 0)));
 }
 
-void multiply_step(const Product *product, const Index *starts) {
-    // A team whose rows all lie past the last one leaves the tensor cores to the others.
-    Group *group = product->group;
-    Index first_row = start_of_repeat(product, 0, 0);
-    Block *outer = begin_when(group, product->instruction->reads_panels
-                                         ? is_below(group, &first_row, product->mapping->sides[0].axes.size)
-                                         : emit_truth(group->routine, true));
-    (product->instruction->reads_panels ? multiply_panels : multiply_fragments)(product, starts);
-    return_to(group, outer);
+void multiply_step(const Product *product, const Index *step, const Index *starts) {
+    if (multiplies_in_background(product->mapping))
+        multiply_panels(product, &(Index){0}, starts);
+    else if (product->instruction->reads_panels)
+        multiply_held_rows(product, step, starts);
+    else
+        multiply_fragments(product, step, starts);
 }
 
 void await_products(const Product *product, int unfinished) {

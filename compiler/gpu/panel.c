@@ -6,6 +6,8 @@ Panel panel_of(const Mapping *mapping, int side) {
     const MatrixInstruction *instruction = mapping->instruction;
     const Side *own = &mapping->sides[side];
     int64_t rows = tile_rows(mapping, side);
+    if (!is_staged(mapping, side))
+        return (Panel){rows, .lines_are_rows = true};
     if (!(own->along_terms ? instruction->loads_rows : instruction->loads_columns)) {
         int64_t pitch = rows + instruction->padding;
         return (Panel){rows, mapping->depth, pitch, .words = pitch * mapping->depth};
@@ -36,7 +38,8 @@ int64_t stage_words(const Mapping *mapping) {
 }
 
 int64_t tile_local_words(const Program *program, const Mapping *mapping) {
-    return max_of(min_of(mapping->stages, step_count(program, mapping)) * stage_words(mapping),
+    return mapping->held_words +
+           max_of(min_of(mapping->stages, step_count(program, mapping)) * stage_words(mapping),
                   mapping->term_teams * result_panel(mapping).words);
 }
 

@@ -11,7 +11,8 @@ typedef struct {
     Index point[MAX_RANK];
     Index tile[2]; // its number along the rows and along the columns
     Index team[2], term_team;
-    Index lane, warp, quad, in_quad;
+    Index warp, in_warp, quad, in_quad;
+
     Value **sums; // variables: by repeat along the rows, then along the columns, then by part
 } Product;
 
@@ -26,7 +27,8 @@ Index spread(const Product *product, const Spread *weights, int word, int part);
 Index start_of_repeat(const Product *product, int side, int repeat);
 void clear_sums(Product *product);
 // Adds the product of the panels that begin at `starts`.
-void multiply_step(const Product *product, const Index *starts);
+void multiply_step(const Product *product, const Index *step, const Index *starts);
+
 // Afterwards all but the latest `unfinished` steps' products are done.
 void await_products(const Product *product, int unfinished);
 Value *read_sums(const Product *product, const int *repeat, int part);

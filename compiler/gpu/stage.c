@@ -12,31 +12,42 @@ typedef struct {
     int along; // the one of the pair that memory runs along
 } Fetch;
 
-// Of the run that begins at this place in the panel.
-static Value *find_run(const Fetch *fetch, const Index *at, Value **exists) {
-    Group *group = fetch->group;
+int operand_array(const Group *group, int side) {
+    const Emitter *emitter = &group->emitter;
+    const Node *operand =
+        loaded_operand(emitter->program, emitter->kernel, group->mapping->sides[side].input);
+    return array_of(emitter, placement(emitter->program, operand)->buffer);
+}
+
+Index find_run(Group *group, int side, const Index *point, const Index *position, Value **exists) {
     Routine *routine = group->routine;
-    const Axes *axes[] = {&fetch->side->axes, &group->mapping->terms};
-    Index point[MAX_RANK];
-    memcpy(point, fetch->delivery->point, sizeof point);
+    const Side *own = &group->mapping->sides[side];
+    const Axes *axes[] = {&own->axes, &group->mapping->terms};
+    Point first = neighbour(point, NULL, 0);
     *exists = emit_truth(routine, true);
     for (int i = 0; i < 2; i++) {
-        int run = i == fetch->along ? fetch->side->run : 1;
-        Index position = scaled_sum(&fetch->delivery->number[i], fetch->extents[i], &at[i]);
-        *exists =
-            both(group, *exists, locate(group, axes[i], index_divide(routine, &position, run), run, point));
+        int run = i == own->along_terms ? own->run : 1;
+        *exists = both(group, *exists,
+                       locate(group, axes[i], index_divide(routine, &position[i], run), run, first.at));
     }
     const Node *contraction = anchor_of(group->emitter.kernel);
-    int input = fetch->side->input;
-    const Shape *shape = &contraction->input[input]->is.shape;
+    const Shape *shape = &contraction->input[own->input]->is.shape;
     for (int axis = 0; axis < shape->rank; axis++) {
-        Index index = index_apply(&contraction->is.indexing->in[input].index[axis], point);
-        if (has_axis(overhanging_axes(contraction, input), axis))
+        Index index = index_apply(&contraction->is.indexing->in[own->input].index[axis], first.at);
+        if (has_axis(overhanging_axes(contraction, own->input), axis))
             *exists = both(group, *exists, index_is_within(routine, &index, shape->dim[axis]));
     }
-    Affine in_memory = operand_offset(group->emitter.program, contraction, input);
-    Index offset = index_apply(&in_memory, point);
-    return index_value(routine, &offset);
+    Affine in_memory = operand_offset(group->emitter.program, contraction, own->input);
+    return index_apply(&in_memory, first.at);
+}
+
+// Of the run that begins at this place in the panel.
+static Value *offset_of(const Fetch *fetch, const Index *at, Value **exists) {
+    Index position[2];
+    for (int i = 0; i < 2; i++)
+        position[i] = scaled_sum(&fetch->delivery->number[i], fetch->extents[i], &at[i]);
+    Index offset = find_run(fetch->group, fetch->delivery->side, fetch->delivery->point, position, exists);
+    return index_value(fetch->group->routine, &offset);
 }
 
 static Index place_of(const Fetch *fetch, const Index *at) {
@@ -48,11 +59,12 @@ static void copy_cell(const Fetch *fetch, const Index *cell, Value *is_own) {
     Group *group = fetch->group;
     Block *outer = begin_when(group, is_own);
     Value *exists = NULL;
-    Value *offset = find_run(fetch, cell, &exists);
+    Value *offset = offset_of(fetch, cell, &exists);
+    bool is_read_again = fetch->side->overlaps || group->mapping->rounds > 1;
     Index place = place_of(fetch, cell);
     emit(group->routine,
          (Instruction){LOOP_COPY_AHEAD, .operand = {index_value(group->routine, &place), offset, exists},
-                       .array = {group->scratch, fetch->array}, .integer = {fetch->side->overlaps}});
+                       .array = {group->scratch, fetch->array}, .integer = {is_read_again}});
     return_to(group, outer);
 }
 
@@ -64,7 +76,7 @@ static Value *load_term(const Fetch *fetch, const Index *cell, int element) {
     at[fetch->along].constant += is_vector ? 0 : element;
     Instruction load = {is_vector ? LOOP_LOAD_VECTOR_WHERE : LOOP_LOAD_WHERE, TYPE_FLOAT, is_vector,
                         .array = {fetch->array}};
-    load.operand[0] = find_run(fetch, at, &load.operand[1]);
+    load.operand[0] = offset_of(fetch, at, &load.operand[1]);
     Value *run = emit(routine, load);
     return emit_variable(routine, is_vector ? lane_of(fetch->group, run, element) : run);
 }
@@ -83,13 +95,13 @@ static void load_cell(const Fetch *fetch, const Index *cell, int width, Value *i
 void fetch_panel(Group *group, const Delivery *delivery, StagedWords *words) {
     const Program *program = group->emitter.program;
     const Side *side = &group->mapping->sides[delivery->side];
-    const Node *operand = loaded_operand(program, group->emitter.kernel, side->input);
+
     Panel panel = panel_of(group->mapping, delivery->side);
     Fetch fetch = {group,
                    delivery,
                    side,
                    panel,
-                   array_of(&group->emitter, placement(program, operand)->buffer),
+                   operand_array(group, delivery->side),
                    {panel.rows, terms_a_step(program, group->mapping)},
                    side->along_terms};
     int width = (int)max_of(side->run, terms_a_word(instruction_of(program)));

@@ -20,6 +20,17 @@ typedef struct {
 } Staged;
 typedef LIST(Staged) StagedWords;
 
+int operand_array(const Group *group, int side);
+// The offset of the run of a side's operand that begins at `position`, a row and a term of the whole product.
+Index find_run(Group *group, int side, const Index *point, const Index *position, Value **exists);
 // Starts this work-item's share of the loads. A side that is copied adds no words.
 void fetch_panel(Group *group, const Delivery *delivery, StagedWords *words);
 void store_words(Group *group, const StagedWords *words);
+
+// held.c
+// Of local memory, for the rows' operand of one example; 0 if it cannot be held.
+int64_t words_to_hold(const Program *program, const Kernel *kernel, const Mapping *mapping);
+// Starts this work-item's share of the copies.
+void hold_example(Group *group);
+// Where the cell lies that begins with this term of this row.
+Value *held_line(Group *group, const Index *point, const Index *row, const Index *term);

@@ -12,7 +12,7 @@ static Index panel_start(const Product *product, Index step, int side) {
 }
 
 static void multiply_stage(const Product *product, const Index *step) {
-    multiply_step(product, (Index[]){panel_start(product, *step, 0), panel_start(product, *step, 1)});
+    multiply_step(product, step, (Index[]){panel_start(product, *step, 0), panel_start(product, *step, 1)});
 }
 
 // Afterwards every work-item's share of all steps but the latest `unfinished` is in local memory.
@@ -26,7 +26,7 @@ static void await_steps(const Product *product, int unfinished) {
 
 static StagedWords fetch_step(const Product *product, const Index *step) {
     StagedWords words = {0};
-    for (int side = 0; side < 2; side++) {
+    for (int side = !is_staged(product->mapping, 0); side < 2; side++) {
         Delivery delivery = {
             side, product->point, {product->tile[side], *step}, panel_start(product, *step, side)};
         fetch_panel(product->group, &delivery, &words);
@@ -39,11 +39,11 @@ static StagedWords fetch_step(const Product *product, const Index *step) {
 // Whichever of fetching and multiplying goes on in the background begins first.
 static void fetch_and_multiply(const Product *product, const Index *step) {
     int lead = lead_of(product->mapping);
-    if (product->instruction->reads_panels)
+    if (multiplies_in_background(product->mapping))
         multiply_stage(product, step);
     Index ahead = scaled_sum(step, 1, &(Index){.constant = lead});
     StagedWords words = fetch_step(product, &ahead);
-    if (!product->instruction->reads_panels)
+    if (!multiplies_in_background(product->mapping))
         multiply_stage(product, step);
     store_words(product->group, &words);
     await_products(product, product->mapping->stages - lead - 1);
@@ -70,6 +70,7 @@ static void sum_terms(const Product *product) {
     step = begin_count(group, lead);
     step.constant += steps - lead;
     multiply_stage(product, &step);
+
     end_block(group->routine);
     await_products(product, 0);
     emit_barrier(group);
@@ -80,9 +81,11 @@ void emit_tile(Group *group) {
     Product product = {.group = group, .mapping = mapping, .instruction = mapping->instruction};
 
     Index team = group->item;
-    product.warp = product.lane = split_off(group, &team, mapping->instruction->lanes);
-    product.quad = split_off(group, &product.warp, WARP);
+    product.warp = split_off(group, &team, mapping->instruction->lanes);
+    product.quad = product.in_warp = split_off(group, &product.warp, WARP);
     product.in_quad = split_off(group, &product.quad, QUAD);
+    if (mapping->held_words)
+        hold_example(group);
     Index tile = begin_rounds(group, mapping->rounds, product.point);
     for (int side = 1; side >= 0; side--) {
         Panel panel = product.panels[side] = panel_of(mapping, side);

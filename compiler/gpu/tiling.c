@@ -1,11 +1,13 @@
 // Mapping a contraction to tiles: how each operand is staged, and the tile that the cost model likes best.
-#include "compiler/gpu/panel.h"
+#include "compiler/gpu/stage.h"
 
 #include <math.h>
 
 enum {
     MOST_STAGED_TERMS = 24, // that wait in a work-item's registers
     MOST_TERM_TEAMS = 16,
+    FEW_STAGES = 4,
+    HELD_TURNS = 4, // in a step, when only the columns take up stages
     REGISTERS_A_LOAD = 3,
     FRAGMENT_REGISTERS = 20,
     SPARE_REGISTERS = 10,
@@ -75,12 +77,15 @@ static bool fits_registers(const Program *program, const Mapping *mapping) {
     for (int side = 0; side < 2; side++) {
         int64_t elements = tile_rows(mapping, side) * terms_a_step(program, mapping);
         in_registers += mapping->sides[side].is_copied ? 0 : elements;
-        loads += elements / mapping->sides[side].run;
+        loads += is_staged(mapping, side) ? elements / mapping->sides[side].run
+                                          : (int64_t)mapping->sides[side].repeats * gpu->group_size;
     }
+    int fragments = !mapping->instruction->reads_panels ? FRAGMENT_REGISTERS
+                    : mapping->held_words               ? mapping->sides[0].repeats * SLICES_AT_ONCE * VECTOR
+                                                        : 0;
     // Each load's address takes a few registers all through the loop.
     int64_t registers = sums_an_item(mapping) +
-                        ((in_registers + (REGISTERS_A_LOAD * loads)) / gpu->group_size) +
-                        (mapping->instruction->reads_panels ? 0 : FRAGMENT_REGISTERS) +
+                        ((in_registers + (REGISTERS_A_LOAD * loads)) / gpu->group_size) + fragments +
                         (mapping->chained ? REGISTERS_A_LOAD : 0);
     if (registers > UNIT_REGISTERS / gpu->group_size - SPARE_REGISTERS)
         return false;
@@ -96,12 +101,16 @@ static bool fit_local_memory(const Program *program, Mapping *mapping, int bytes
     Side *sides = mapping->sides;
     sides[0].passes = sides[1].passes = 1;
     for (int side = 0; side < (mapping->instruction->reads_panels ? 1 : 2); side++)
-        if (mapping->term_teams * result_panel(mapping).words > words)
+        if (mapping->held_words + (mapping->term_teams * result_panel(mapping).words) > words)
             sides[side].passes = sides[side].repeats;
-    int64_t useful = step_count(program, mapping) + (mapping->instruction->reads_panels ? 2 : 1);
+    int64_t useful = step_count(program, mapping) + (multiplies_in_background(mapping) ? 2 : 1);
     mapping->stages = copies_ahead(mapping) ? (int)min_of(gpu_of(program)->most_stages, useful) : 2;
     while (mapping->stages >= 2 && tile_local_words(program, mapping) > words)
         mapping->stages--;
+    // Going round a ring of another length takes a division at every step.
+    if (mapping->stages > FEW_STAGES && mapping->stages < step_count(program, mapping) &&
+        mapping->stages % FEW_STAGES)
+        mapping->stages = FEW_STAGES;
     return mapping->stages >= 2;
 }
 
@@ -144,10 +153,11 @@ static bool is_worth_trying(const Program *program, const Mapping *trial) {
 static void try_repeats(Search *search, Mapping trial) {
     const MatrixInstruction *instruction = trial.instruction;
     Side *sides = trial.sides;
+    int deepest = DEEPEST * trial.term_teams * (trial.held_words ? HELD_TURNS : 1);
     int shallowest = (int)max_of(SHALLOWEST, (int64_t)trial.term_teams * instruction->words);
     for (sides[0].repeats = 1; sides[0].repeats <= instruction->most_repeats[0]; sides[0].repeats++)
         for (sides[1].repeats = 1; sides[1].repeats <= instruction->most_repeats[1]; sides[1].repeats++)
-            for (trial.depth = shallowest; trial.depth <= DEEPEST * trial.term_teams; trial.depth *= 2)
+            for (trial.depth = shallowest; trial.depth <= deepest; trial.depth *= 2)
                 if (fits_registers(search->program, &trial) && is_worth_trying(search->program, &trial))
                     try_tile(search, &trial);
 }
@@ -162,7 +172,11 @@ static Mapping choose_tile(const Program *program, const Kernel *kernel, Mapping
             for (int across = 1; across * trial.term_teams <= teams; across *= 2) {
                 trial.sides[0].teams = teams / trial.term_teams / across;
                 trial.sides[1].teams = across;
+                trial.held_words = 0;
                 try_repeats(&search, trial);
+                trial.held_words = words_to_hold(program, kernel, &trial);
+                if (trial.held_words)
+                    try_repeats(&search, trial);
             }
         }
     }

@@ -92,7 +92,9 @@ typedef struct {
     X(PANEL,      true,  "panel_at(@0, $0, #0, #1)") \
     X(SHOW_PANELS, false, "show_panels()") \
     X(BEGIN_PRODUCTS, false, "begin_products()") \
-    X(MULTIPLY_PANELS, false, "multiply_panels(#0, #1, $0, #2, $1, #3)") \
+    X(MULTIPLY_PANELS, false, "multiply_panels(#0, #1, $1, #2, $0, #3)") \
+    X(MULTIPLY_ROWS, false, "multiply_rows(#0, #1, #2, $0, #3)") \
+    X(SET_ROWS,   false, "set_rows(#0, $0)") \
     X(COMMIT_PRODUCTS, false, "commit_products()") \
     X(AWAIT_PRODUCTS, false, "await_products(#0)") \
     X(CLEAR_SUMS, false, "clear_sums(#0, #1)") \

@@ -152,7 +152,7 @@ static cl_program build_source(const DlmOpencl *opencl, const char *source, cons
     cl_program built = opencl->cl->clCreateProgramWithSource(opencl->context, 1, &source, NULL, &status);
     dlm_cl_check(&opencl->is, status, "taking the kernels' source");
     build_or_fail(opencl, built, options);
-    bool hides_wgmma = opencl->is.class == DLM_HOPPER && strstr(source, "    multiply_panels(");
+    bool hides_wgmma = opencl->is.class == DLM_HOPPER && strstr(source, "    begin_products();");
     return hides_wgmma ? reveal_wgmma(opencl, built, options) : built;
 }
 

@@ -22,8 +22,7 @@ struct Copies {
     struct Copies copies;                                                                                    \
     copies.begun = copies.landed = copies.groups = 0;                                                        \
     call.copies = &copies
-#define copy_ahead(to, array, offset, exists, overlaps)                                                      \
-    begin_copy(call, to, (exists) ? (array) + (offset) : 0)
+#define copy_ahead(to, array, offset, exists, again) begin_copy(call, to, (exists) ? (array) + (offset) : 0)
 #define commit_copies() call->copies->groups++
 #define await_copies(unfinished) land_copies(call, call->copies->groups - (unfinished))
 

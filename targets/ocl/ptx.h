@@ -14,21 +14,21 @@ DEFINE_EXTREME(f_minimum, "min")
 
 #define SHARED(pointer) "r"((uint)(size_t)(pointer))
 
-// An operand whose rows overlap is also kept in the first-level cache. Where nothing exists, no byte is read
+// An operand that is read again is also kept in the first-level cache. Where nothing exists, no byte is read
 // and the 16 are zeros.
 #define COPY_AS(caching, to, from, bytes)                                                                    \
     __asm__ volatile("cp.async." caching ".shared.global [%0], [%1], 16, %2;" ::SHARED(to),                  \
                      "l"((ulong)(size_t)(from)), "r"(bytes)                                                  \
                      : "memory")
-INLINE void copy_cell(local float *to, global const void *from, int bytes, bool overlaps) {
-    if (overlaps)
+INLINE void copy_cell(local float *to, global const void *from, int bytes, bool again) {
+    if (again)
         COPY_AS("ca", to, from, bytes);
     else
         COPY_AS("cg", to, from, bytes);
 }
 #undef COPY_AS
-#define copy_ahead(to, array, offset, exists, overlaps)                                                      \
-    copy_cell(to, (array) + ((exists) ? (offset) : 0), (exists) ? 16 : 0, overlaps)
+#define copy_ahead(to, array, offset, exists, again)                                                         \
+    copy_cell(to, (array) + ((exists) ? (offset) : 0), (exists) ? 16 : 0, again)
 #define commit_copies() __asm__ volatile("cp.async.commit_group;" ::: "memory")
 #define await_copies(unfinished) __asm__ volatile("cp.async.wait_group " #unfinished ";" ::: "memory")
 

@@ -15,11 +15,10 @@ static const MatrixInstruction outer_product_ahead = {OUTER_PRODUCT, .copies_ahe
 // in words, both precisions have one layout.
 #define TENSOR_CORES                                                                                         \
     .words = 8, .parts = 2, .loads_rows = true, .copies_ahead = true, .padding = 8, .fragment_rate = 32,     \
+    .operand_row = {{.warp = 16, .quad = 1, .odd = 8}, {.quad = 1, .upper = 8}},                             \
+    .operand_word = {{.in_quad = 1, .upper = 4}, {.in_quad = 1, .odd = 4}},                                  \
     .result_row = {.warp = 16, .quad = 1, .upper = 8}, .result_column = {.in_quad = 2, .odd = 1, .part = 8}
-#define MMA_16_BY_16                                                                                         \
-    TENSOR_CORES, .lanes = 32, .size = {16, 16}, .most_repeats = {6, 6},                                     \
-        .operand_row = {{.quad = 1, .odd = 8}, {.quad = 1, .upper = 8}},                                     \
-        .operand_word = {{.in_quad = 1, .upper = 4}, {.in_quad = 1, .odd = 4}}
+#define MMA_16_BY_16 TENSOR_CORES, .lanes = 32, .size = {16, 16}, .most_repeats = {6, 6}
 #define IN_BF16 .type = DLM_BF16, .loads_columns = true
 static const MatrixInstruction mma_tf32 = {"MMA_TF32", MMA_16_BY_16, .type = DLM_F32, .rate = 512};
 static const MatrixInstruction mma_bf16 = {"MMA_BF16", MMA_16_BY_16, IN_BF16, .rate = 1024};
@@ -40,7 +39,7 @@ static const MatrixInstruction wgmma_bf16 = {
 
 const Target ocl_hopper_target = OPENCL_TARGET(
     "ocl_hopper", .class = DLM_HOPPER, .group_size = 512, .local_bytes = DLM_HOPPER_LOCAL_BYTES,
-    .most_stages = 6, .accumulators = 64, .compute_units = 132, .fewest_tiled_products = 1 << 22,
+    .most_stages = 8, .accumulators = 64, .compute_units = 132, .fewest_tiled_products = 1 << 22,
     .instructions = {&outer_product_ahead, &mma_tf32, &wgmma_bf16});
 
 const Target ocl_mma_target =

@@ -1,6 +1,6 @@
 // Hopper's wgmma, as inline PTX. The driver takes it only in a second build, so it is hidden in comments
-// that runtime/opencl/build.c opens. The sums are PTX registers that the OpenCL compiler never sees, since
-// any move of one would make the instructions wait for each other.
+// that runtime/opencl/build.c opens. The sums, and rows that it takes as fragments, are PTX registers that
+// the OpenCL compiler never sees, since any move of one would make the instructions wait for each other.
 #pragma once
 
 #ifdef WGMMA_BF16
@@ -35,7 +35,8 @@
 
 #undef BEGIN_SUMS
 #define BEGIN_SUMS                                                                                           \
-    __asm__ volatile(".reg .f32 " UP_TO_256(NAME_BLOCK, ",", 0) "," UP_TO_256(NAME_BLOCK, ",", 1) ";")
+    __asm__ volatile(".reg .b32 rows_x<8>, rows_y<8>, rows_z<8>, rows_w<8>; .reg .f32 " UP_TO_256(           \
+        NAME_BLOCK, ",", 0) "," UP_TO_256(NAME_BLOCK, ",", 1) ";")
 #define clear_sums(repeat, columns) __asm__ volatile(UP_TO_##columns(CLEAR_BLOCK, "", repeat))
 #define read_sums(repeat, block, part)                                                                       \
     ({                                                                                                       \
@@ -65,11 +66,20 @@ INLINE Matrix panel_at(local const float *scratch, uint cell, uint pitch, uint l
 #define begin_products() HIDDEN("wgmma.fence.sync.aligned;")
 #define commit_products() HIDDEN("wgmma.commit_group.sync.aligned;")
 #define await_products(unfinished) HIDDEN("wgmma.wait_group.sync.aligned " #unfinished ";")
+#define WGMMA(repeat, columns)                                                                               \
+    "//sm_90a wgmma.mma_async.sync.aligned.m64n" #columns                                                    \
+    "k16.f32.bf16.bf16 {" UP_TO_##columns(NAME_BLOCK, ",", repeat) "}, "
 #define multiply_panels(repeat, columns, first, first_is_turned, second, second_is_turned)                   \
-    __asm__ volatile("//sm_90a wgmma.mma_async.sync.aligned.m64n" #columns                                   \
-                     "k16.f32.bf16.bf16 {" UP_TO_##columns(NAME_BLOCK, ",",                                  \
-                                                           repeat) "}, %0, %1, 1, 1, 1, " #first_is_turned   \
-                                                                   ", " #second_is_turned ";" ::"l"(first),  \
+    __asm__ volatile(WGMMA(repeat, columns) "%0, %1, 1, 1, 1, " #first_is_turned ", " #second_is_turned      \
+                                            ";" ::"l"(first),                                                \
                      "l"(second)                                                                             \
                      : "memory")
+#define multiply_rows(repeat, columns, slot, second, second_is_turned)                                       \
+    __asm__ volatile(WGMMA(repeat, columns) ROWS(slot) ", %0, 1, 1, 1, " #second_is_turned ";" ::"l"(second) \
+                     : "memory")
+#define ROWS(slot) "{rows_x" #slot ", rows_y" #slot ", rows_z" #slot ", rows_w" #slot "}"
+#define set_rows(slot, rows)                                                                                 \
+    __asm__ volatile("mov.b32 rows_x" #slot ", %0; mov.b32 rows_y" #slot ", %1; mov.b32 rows_z" #slot        \
+                     ", %2; mov.b32 rows_w" #slot ", %3;" ::OPERAND((rows).x),                               \
+                     OPERAND((rows).y), OPERAND((rows).z), OPERAND((rows).w))
 #endif
