@@ -27,6 +27,7 @@ typedef struct {
     const char *driver;
     unsigned habits;
     const char *defines[4];
+    const char *shows; // in the listing of the kernels, as proof that the case reaches what it is for
 } Case;
 
 static double count_products(const ConvolutionWork *work, const Lowering *lowering) {
@@ -67,17 +68,22 @@ static const char *driver_for(const Case *test) {
 static void check_in_child(void *argument) {
     const Case *test = argument;
     setenv("OCL_ICD_VENDORS", driver_for(test), true);
-    if (test->precision != PRECISION_F32)
-        setenv("OCLGRIND_LOCAL_MEM_SIZE", "65536", true);
+    if (target_named(test->target)->gpu->class != DLM_ANY_GPU)
+        setenv("OCLGRIND_LOCAL_MEM_SIZE", "262144", true);
     if (test->habits & SEPARATE)
         setenv("DLMC_OPENCL_SEPARATE_BUFFERS", "1", true);
     FrontOptions front = {installed_path(LIBRARY_FOLDER), 0, test->defines};
     while (test->defines[front.define_count])
         front.define_count++;
     const Model *model = load_model(test->path, &front);
+    if (!model)
+        exit(1);
     CheckTarget target = {target_for(test), "ocl:0", test->target};
+    const SourceProgram *step = &model->programs.at[model->description.phases[0].step];
+    Lowering lowering = {.target = target.target, .precision = test->precision, .batch = step->batch};
+    print_kernels(stdout, compiled_kernels(compile_program(step->graph, &lowering)), &model->description);
     CheckOptions options = {1, &target, test->precision, .steps_only = true};
-    exit(!model || !check_model(stdout, model, &options));
+    exit(!check_model(stdout, model, &options));
 }
 
 static void require_agreement(const Case *test) {
@@ -86,6 +92,8 @@ static void require_agreement(const Case *test) {
         fail_msg("%s on %s:\n%s%.3000s\n%s", test->target, driver_for(test), outcome.out, outcome.err,
                  read_file(test->path, NULL));
     assert_contains(outcome.out, "tensors agree");
+    if (test->shows)
+        assert_contains(outcome.out, test->shows);
 }
 
 static void agrees(void **state) {
@@ -100,8 +108,10 @@ static void random_networks_agree(void **state) {
         {.target = "ocl_mma", .precision = PRECISION_BF16},
         {.target = "ocl_small", .habits = TRANSFORMS},
         {.target = "ocl_mma", .precision = PRECISION_TF32},
+        {.target = "ocl_hopper", .precision = PRECISION_BF16, .habits = PANELS},
+        {.target = "ocl_hopper", .habits = TRANSFORMS},
     };
-    unsigned first = setting("OPENCL_SEED", 11);
+    unsigned first = setting("OPENCL_SEED", 15);
     for (unsigned seed = first; seed - first < setting("OPENCL_NETWORKS", 1); seed++) {
         Network network = random_network(seed);
         Case test = turns[seed % COUNT_OF(turns)];
@@ -163,26 +173,55 @@ static void kernels_assemble_for_nvidia(void **state) {
 
 int main(void) {
     static Case cases[] = {
-        {"agrees_on_pocl", AWKWARD, "ocl", PRECISION_F32, POCL, CHAINED, {0}},
-        {"transforms_agree", PIPELINE, "ocl_small", PRECISION_F32, POCL, TRANSFORMS | WIDE, {0}},
+        {"agrees_on_pocl", AWKWARD, "ocl", PRECISION_F32, POCL, CHAINED, {0}, "B local"},
+        {"transforms_agree", PIPELINE, "ocl_small", PRECISION_F32, POCL, TRANSFORMS | WIDE, {0}, NULL},
         {"stays_within_each_buffer",
          AWKWARD,
          "ocl_small",
          PRECISION_F32,
          OCLGRIND,
          SEPARATE,
-         {"batch=3", "size=4", "width=4"}},
-        {"has_no_race", PRODUCTS, "ocl_small", PRECISION_F32, OCLGRIND, CHAINED, {"batch=2"}},
-        {"scattered_rows_agree", LOOKUPS, "ocl_small", PRECISION_F32, OCLGRIND, 0, {0}},
-        {"bf16_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_BF16, POCL, 0, {0}},
-        {"tf32_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_TF32, POCL, 0, {0}},
-        {"bf16_copies_agree", PIPELINE, "ocl_mma", PRECISION_BF16, POCL, CHAINED, {0}},
-        {"wgmma_agrees", PIPELINE, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
-        {"wgmma_through_registers_agrees", PRODUCTS, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
-        {"thin_pictures_agree", THIN, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}},
-        {"grey_pictures_agree", THIN, "ocl_mma", PRECISION_TF32, POCL, CHAINED, {"colours=1"}},
-        {"held_examples_agree", PIPELINE, "ocl_hopper", PRECISION_BF16, POCL, PANELS | CHAINED, {0}},
-        {"f32_copies_agree", PIPELINE, "ocl_hopper", PRECISION_F32, POCL, 0, {0}},
+         {"batch=3", "size=4", "width=4"},
+         NULL},
+        {"has_no_race",
+         PRODUCTS,
+         "ocl_small",
+         PRECISION_F32,
+         OCLGRIND,
+         CHAINED,
+         {"batch=2"},
+         "terms shared by"},
+        {"scattered_rows_agree", LOOKUPS, "ocl_small", PRECISION_F32, OCLGRIND, 0, {0}, NULL},
+        {"bf16_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_BF16, POCL, 0, {0}, NULL},
+        {"tf32_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_TF32, POCL, 0, {0}, NULL},
+        {"bf16_copies_agree", PIPELINE, "ocl_mma", PRECISION_BF16, POCL, CHAINED, {0}, "example held"},
+        {"wgmma_agrees", PIPELINE, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}, "wgmma, 4 stages"},
+        {"wgmma_through_registers_agrees",
+         PRODUCTS,
+         "ocl_hopper",
+         PRECISION_BF16,
+         POCL,
+         PANELS,
+         {0},
+         "wgmma"},
+        {"thin_pictures_agree",
+         THIN,
+         "ocl_hopper",
+         PRECISION_BF16,
+         POCL,
+         PANELS,
+         {0},
+         "b=4 c=6 d=16 | e=3 f=16 g=1]"},
+        {"grey_pictures_agree", THIN, "ocl_mma", PRECISION_TF32, POCL, CHAINED, {"colours=1"}, "e=3 f=4]"},
+        {"held_examples_agree",
+         PIPELINE,
+         "ocl_hopper",
+         PRECISION_BF16,
+         POCL,
+         PANELS | CHAINED,
+         {0},
+         "example held, "},
+        {"f32_copies_agree", PIPELINE, "ocl_hopper", PRECISION_F32, POCL, 0, {0}, " stages"},
     };
     struct CMUnitTest tests[5 + COUNT_OF(cases)] = {
         cmocka_unit_test(any_team_suits_a_kernel_that_finds_positions),

@@ -4,7 +4,9 @@
 
 enum {
     TYPICAL_TILE = 128, // rows or columns
-    // In steps of one work-item: what is worth a launch to shorten, and what a part should keep.
+    BUSY_ITEMS =
+        512, // in a compute unit
+             // In steps of one work-item: what is worth a launch to shorten, and what a part should keep.
     LONG_TILED_SUM = 512,
     TILED_PART = 96,
     LONG_SUM = 128,
@@ -26,14 +28,17 @@ static int64_t parts_wanted(const Node *node, const Lowering *lowering) {
     int64_t results = shape_size(&node->is.shape, lowering->batch);
     int64_t enough = 2 * gpu->compute_units;
     if (is_tiled(node, lowering)) {
-        int64_t tiles = results;
-        for (int input = 0; input < 2; input++) {
-            int64_t rows = size_along(space, own_axes(node, input), lowering->batch);
-            tiles = tiles / rows * ceil_divide(rows, TYPICAL_TILE);
-        }
+        int64_t rows[2];
+        for (int input = 0; input < 2; input++)
+            rows[input] = size_along(space, own_axes(node, input), lowering->batch);
+        // Larger work-groups have longer tiles, and fewer of them share a compute unit.
+        int64_t growth = is_batched(node) ? 1 : max_of(1, 2 * gpu->group_size / BUSY_ITEMS);
+        int64_t tiles = results / rows[0] / rows[1] *
+                        ceil_divide(max_of(rows[0], rows[1]), TYPICAL_TILE * growth) *
+                        ceil_divide(min_of(rows[0], rows[1]), TYPICAL_TILE);
         // Nothing waits for a weight's gradient, so only an activation's second stage costs a launch.
         bool costs_more = is_batched(node) && tiles > gpu->compute_units / 16 && terms < 4 * LONG_TILED_SUM;
-        int64_t parts = (is_batched(node) ? gpu->compute_units : enough) / tiles;
+        int64_t parts = (is_batched(node) ? gpu->compute_units : enough / growth) / tiles;
         return terms < LONG_TILED_SUM || costs_more ? 1 : min_of(parts, terms / TILED_PART);
     }
     int64_t groups = is_batched(node->input[0]) && innermost_axes(node, 0) & summed
