@@ -65,7 +65,7 @@ static const char *print_function(Printer *printer, const Kernel *kernel) {
                    function_name(kernel));
 }
 
-static void print_calls(Printer *printer, int first, int end) {
+static void print_calls(Printer *printer, int first, int end, bool with_offsets) {
     Kernel *const *kernels = printer->program->kernels.at;
     FILE *draft = printer->draft;
     int64_t groups = 0;
@@ -85,35 +85,61 @@ static void print_calls(Printer *printer, int first, int end) {
         }
         const Routine *routine = printer->routines[position];
         fprintf(draft, "        %s(&call", printer->functions[position]);
-        for (int i = 0; i < buffer_count(routine, false); i++)
-            fprintf(draft, ", BUFFER(%d)", place++);
+        for (int i = 0; i < buffer_count(routine, false); i++, place++) {
+            const Buffer *buffer = printer->program->buffers.at[routine->arrays.at[i].buffer];
+            if (with_offsets)
+                fprintf(draft, ", BUFFER_AT(%d, %lld)", place, (long long)buffer->is.offset);
+            else
+                fprintf(draft, ", BUFFER(%d)", place);
+        }
         fputs(");\n", draft);
     }
     fputs("    }\n", draft);
 }
 
-static const char *print_launch(Printer *printer, int first, int end) {
+static void draft_launch(Printer *printer, int first, int end, bool with_offsets) {
     int64_t words = 1;
-    for (int position = first; position < end; position++) {
-        printer->functions[position] = print_function(printer, printer->program->kernels.at[position]);
+    for (int position = first; position < end; position++)
         words = max_of(words, local_words(printer->program, printer->program->kernels.at[position]));
-    }
     printer->local_words = max_of(printer->local_words, words);
     fprintf(begin_draft(printer), "(LAUNCH_PARAMETERS) {\n    BEGIN_LAUNCH(%lld);\n", (long long)words);
-    print_calls(printer, first, end);
-    return publish(printer, "LAUNCH void",
-                   format("launch_%s", function_name(printer->program->kernels.at[first])));
+    print_calls(printer, first, end, with_offsets);
+}
+
+static int end_of_launch(const Kernels *kernels, int first) {
+    int end = first + 1;
+    while (end < kernels->count && kernels->at[end]->alongside)
+        end++;
+    return end;
+}
+
+// For the first kernel of each launch, how many launches differ from it only in their buffers.
+static int **count_likes(Printer *printer) {
+    const Kernels *kernels = &printer->program->kernels;
+    int **likes = NEW(int *, kernels->count);
+    Table counts = {0};
+    for (int first = 0; first < kernels->count; first = end_of_launch(kernels, first)) {
+        draft_launch(printer, first, end_of_launch(kernels, first), false);
+        fclose(printer->draft);
+        void **count = table_slot(&counts, printer->text, printer->length);
+        likes[first] = *count = *count ? *count : NEW(int, 1);
+        ++*likes[first];
+        free(printer->text);
+    }
+    return likes;
 }
 
 static Printer print_source(FILE *out, const Program *program, Routine *const *routines) {
     const Kernels *kernels = &program->kernels;
     Printer printer = {out, program, routines, .rows = NEW(DlmGpuKernel, kernels->count),
                        .functions = NEW(const char *, kernels->count)};
-    for (int first = 0, end = 1; first < kernels->count; end++) {
-        if (end < kernels->count && kernels->at[end]->alongside)
-            continue;
-        printer.rows[first].launch = print_launch(&printer, first, end);
-        first = end;
+    EACH (kernel, *kernels)
+        printer.functions[(*kernel)->position] = print_function(&printer, *kernel);
+    int **likes = count_likes(&printer);
+    for (int first = 0; first < kernels->count; first = end_of_launch(kernels, first)) {
+        draft_launch(&printer, first, end_of_launch(kernels, first), *likes[first] == 1);
+        printer.rows[first].launch =
+            publish(&printer, "LAUNCH void", format("launch_%s", function_name(kernels->at[first])));
     }
     return printer;
 }

@@ -179,11 +179,13 @@ void dlm_cl_feed(DlmClInstance *instance, const DlmBatch *batch) {
     set_memory(instance, RESIDENT, packing.resident ? packing.resident->memory : NULL);
     have_loss_saved(instance);
 
+    // An event holds the device up, so notes have only enough of them to keep the host from running away.
+    bool is_awaited = arrived || parcel == instance->parcels;
     size_t group[] = {(size_t)instance->base.program->gpu->group_size, 1};
     size_t items[] = {(size_t)dlm_max(1, batch->examples) * group[0], (size_t)packing.copy_count};
-    cl_int status =
-        opencl->cl->clEnqueueNDRangeKernel(opencl->queue, instance->feed, 2, NULL, items, group,
-                                           arrived != NULL, arrived ? &arrived : NULL, &parcel->consumed);
+    cl_int status = opencl->cl->clEnqueueNDRangeKernel(opencl->queue, instance->feed, 2, NULL, items, group,
+                                                       arrived != NULL, arrived ? &arrived : NULL,
+                                                       is_awaited ? &parcel->consumed : NULL);
     dlm_cl_check(&opencl->is, status, "taking a batch");
     if (arrived)
         opencl->cl->clReleaseEvent(arrived);

@@ -8,7 +8,7 @@
 
 #include <signal.h>
 
-enum { DLM_CL_STEPS_AHEAD = 4 }; // how many runs the host may have prepared before the device begins them
+enum { DLM_CL_STEPS_AHEAD = 4 }; // how many parcels may be on their way
 
 // Whatever feed.cl copies from begins on a vector.
 enum { DLM_CL_ALIGNMENT = 16 };

@@ -54,6 +54,10 @@ typedef struct {
 // A place is a piece's number above 48 bits of offset.
 #define ADDRESS(place) (pieces[sizeof pieces > sizeof *pieces ? (place) >> 48 : 0] + ((place) << 16 >> 16))
 #define BUFFER(index) (global void *)ADDRESS(places[first_place + (index)])
+// A launch that stands for no other knows its offsets, which saves a trip to memory if the arena is in one
+// piece.
+#define BUFFER_AT(index, offset)                                                                             \
+    (sizeof pieces > sizeof *pieces ? BUFFER(index) : (global void *)(piece0 + (offset)))
 
 #define work_item() ((Integer)get_local_id(0))
 // Neither is ever negative, and unsigned division is cheaper.
