@@ -12,7 +12,7 @@ static const double bytes_from_memory = 13;
 static const double bytes_from_cache = 24;
 static const double bytes_for_one_unit = 48;
 static const double cache_bytes = 25e6;
-enum { UNIT_LOCAL_BYTES = 228 << 10, RESERVED_LOCAL_BYTES = 1 << 10 };
+
 static const double local_words_a_cycle = 32;
 // With the arithmetic of indices, which the elements of one load share.
 static const double cycles_a_load = 0.16;
@@ -87,23 +87,13 @@ static double working_share(const Mapping *mapping) {
     return mapping->instruction->reads_panels ? fmin(1, (double)needed / rows->teams) : 1;
 }
 
-static int groups_by_registers(const Program *program, const Mapping *mapping) {
-    enum { OTHER_REGISTERS = 44 };
-    int registers =
-        OTHER_REGISTERS + (sums_an_item(mapping) * (mapping->instruction->reads_panels ? 4 : 5) / 4);
-    return (int)max_of(1, min_of(RESIDENT_ITEMS, UNIT_REGISTERS / registers) / gpu_of(program)->group_size);
-}
-
-static int groups_by_local_memory(const Program *program, const Mapping *mapping) {
-    return UNIT_LOCAL_BYTES /
-           (((int)tile_local_words(program, mapping) * (int)sizeof(float)) + RESERVED_LOCAL_BYTES);
-}
-
-int local_bytes_for_one_more(const Program *program, const Mapping *mapping) {
-    int groups = groups_by_local_memory(program, mapping) + 1;
-    return groups > groups_by_registers(program, mapping)
-               ? 0
-               : (UNIT_LOCAL_BYTES / groups) - RESERVED_LOCAL_BYTES;
+// Products of held rows stop at the last term, though staging does not.
+static double working_steps(const Program *program, const Mapping *mapping) {
+    static const double share_of_products = 0.75;
+    double whole = (double)step_count(program, mapping);
+    double unused = whole - ((double)mapping->terms.size / terms_a_step(program, mapping));
+    bool stops = mapping->held_words && mapping->instruction->reads_panels && mapping->term_teams == 1;
+    return stops ? whole - (share_of_products * unused) : whole;
 }
 
 // Products, local memory and the instructions that stage operands each have units of their own, which
@@ -141,10 +131,7 @@ static Cost cost_of_step(const Program *program, const Kernel *kernel, const Map
 
 static Cost cost_of_tiles(const Program *program, const Kernel *kernel, const Mapping *mapping) {
     Cost step = cost_of_step(program, kernel, mapping);
-    double steps = (double)step_count(program, mapping);
-    if (mapping->held_words && mapping->instruction->reads_panels &&
-        mapping->term_teams == 1) // it skips what lies past the last term
-        steps = (steps + (3.0 * (double)mapping->terms.size / terms_a_step(program, mapping))) / 4;
+    double steps = working_steps(program, mapping);
     double results = (double)(tile_rows(mapping, 0) * tile_rows(mapping, 1));
     double finishing =
         results * (finishing_cycles(kernel, mapping) + (2 * mapping->term_teams / local_words_a_cycle));
@@ -154,11 +141,11 @@ static Cost cost_of_tiles(const Program *program, const Kernel *kernel, const Ma
     finishing_waits += 2 * cycles_a_barrier * mapping->sides[0].passes * mapping->sides[1].passes;
     double rounds = (double)mapping->rounds;
     double held_bytes = (double)mapping->held_words * sizeof(float);
-    return (Cost){
-        (rounds * ((steps * step.busy) + finishing)) + (held_bytes / bytes_for_one_unit),
-        rounds * (cycles_to_memory + (steps * step.waiting) + finishing_waits),
-        (rounds * ((steps * step.bytes) + (results * sizeof(float) * kernel->stores.count))) + held_bytes,
-        (int)min_of(groups_by_registers(program, mapping), groups_by_local_memory(program, mapping))};
+    return (Cost){(rounds * ((steps * step.busy) + finishing)) + (held_bytes / bytes_for_one_unit),
+                  rounds * (cycles_to_memory + (steps * step.waiting) + finishing_waits),
+                  (rounds * ((steps * step.bytes) + (results * sizeof(float) * kernel->stores.count))) +
+                      held_bytes,
+                  groups_a_unit(program, mapping)};
 }
 
 static Cost cost_of_rows(const Program *program, const Kernel *kernel, const Mapping *mapping) {

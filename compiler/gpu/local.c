@@ -13,7 +13,7 @@ typedef struct {
 } Candidate;
 typedef LIST(Candidate) Candidates;
 
-int64_t bytes_an_example(const Node *node) {
+static int64_t bytes_an_example(const Node *node) {
     return round_up(shape_size(&node->is.shape, 1) * (int)sizeof(float), DLM_CACHE_LINE);
 }
 

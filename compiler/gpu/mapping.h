@@ -9,7 +9,7 @@ enum {
     LOADS_IN_FLIGHT = 9, // for one work-item
     SLICES_AT_ONCE = 4,  // of an instruction's words
     MOST_UNROLLED = 4,   // rounds
-    UNIT_REGISTERS = 1 << 16,
+
     RESIDENT_ITEMS = 1024, // in one compute unit, unless they need many registers
 };
 
@@ -127,8 +127,17 @@ Mapping map_to_tiles(const Program *program, const Kernel *kernel, unsigned deal
 // The kernel's best tile in so much local memory. Its cycles are infinite if there is none.
 Mapping refit_tile(const Program *program, const Kernel *kernel, int local_bytes);
 
+// fit.c
+bool fits_registers(const Program *program, const Mapping *mapping);
+// Takes as few passes, and as many stages, as are of use and fit. Returns false if the tile does not fit at
+// all.
+bool fit_local_memory(const Program *program, Mapping *mapping, int bytes);
+int groups_a_unit(const Program *program, const Mapping *mapping);
+// The most that would let another work-group onto the compute unit, or 0 if none would.
+int local_bytes_for_one_more(const Program *program, const Mapping *mapping);
+
 // local.c
-int64_t bytes_an_example(const Node *node);
+
 bool could_read_locally(const Program *program, const Kernel *reader, const Node *node);
 void keep_in_local_memory(const Program *program);
 
@@ -138,6 +147,5 @@ double cycles_to_move(int64_t bytes);
 // What a link saves, over all work-groups, by using a tensor that the one before has just used.
 double cycles_saved_by_reuse(const Program *program, const Kernel *link, const Node *node, bool stays_local);
 double mapping_cycles(const Program *program, const Kernel *kernel, const Mapping *mapping);
-// The most that would let another work-group onto the compute unit, or 0 if none would.
-int local_bytes_for_one_more(const Program *program, const Mapping *mapping);
+
 double microseconds_of(double cycles);

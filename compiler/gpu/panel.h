@@ -18,9 +18,6 @@ static inline int64_t tile_rows(const Mapping *mapping, int side) {
     return (int64_t)mapping->sides[side].teams * mapping->sides[side].repeats *
            mapping->instruction->size[side];
 }
-static inline int sums_an_item(const Mapping *mapping) {
-    return mapping->sides[0].repeats * mapping->sides[1].repeats * mapping->instruction->parts * VECTOR;
-}
 Panel panel_of(const Mapping *mapping, int side);
 // One set of term teams' share of the sums that leave the registers in one pass.
 Panel result_panel(const Mapping *mapping);

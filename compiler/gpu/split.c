@@ -3,10 +3,9 @@
 #include "compiler/gpu/mapping.h"
 
 enum {
-    TYPICAL_TILE = 128, // rows or columns
-    BUSY_ITEMS =
-        512, // in a compute unit
-             // In steps of one work-item: what is worth a launch to shorten, and what a part should keep.
+    TYPICAL_TILE = 128,  // rows or columns
+    TYPICAL_GROUP = 256, // of work-items
+    // In steps of one work-item: what is worth a launch to shorten, and what a part should keep.
     LONG_TILED_SUM = 512,
     TILED_PART = 96,
     LONG_SUM = 128,
@@ -32,7 +31,7 @@ static int64_t parts_wanted(const Node *node, const Lowering *lowering) {
         for (int input = 0; input < 2; input++)
             rows[input] = size_along(space, own_axes(node, input), lowering->batch);
         // Larger work-groups have longer tiles, and fewer of them share a compute unit.
-        int64_t growth = is_batched(node) ? 1 : max_of(1, 2 * gpu->group_size / BUSY_ITEMS);
+        int64_t growth = is_batched(node) ? 1 : max_of(1, gpu->group_size / TYPICAL_GROUP);
         int64_t tiles = results / rows[0] / rows[1] *
                         ceil_divide(max_of(rows[0], rows[1]), TYPICAL_TILE * growth) *
                         ceil_divide(min_of(rows[0], rows[1]), TYPICAL_TILE);

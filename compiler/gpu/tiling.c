@@ -4,15 +4,10 @@
 #include <math.h>
 
 enum {
-    MOST_STAGED_TERMS = 24, // that wait in a work-item's registers
     MOST_TERM_TEAMS = 16,
-    FEW_STAGES = 4,
-    HELD_TURNS = 4, // in a step, when only the columns take up stages
-    REGISTERS_A_LOAD = 3,
-    FRAGMENT_REGISTERS = 20,
-    SPARE_REGISTERS = 10,
     SHALLOWEST = 8,
-    DEEPEST = 32, // for each term team
+    DEEPEST = 32,    // for each term team
+    HELD_DEEPER = 4, // times, when only the columns take up stages
 };
 
 bool is_tiled_along(const Node *node, unsigned dealt, const Lowering *lowering) {
@@ -70,50 +65,6 @@ typedef struct {
     Algorithms offers;
 } Search;
 
-static bool fits_registers(const Program *program, const Mapping *mapping) {
-    const Gpu *gpu = gpu_of(program);
-    int64_t in_registers = 0;
-    int64_t loads = 0;
-    for (int side = 0; side < 2; side++) {
-        int64_t elements = tile_rows(mapping, side) * terms_a_step(program, mapping);
-        in_registers += mapping->sides[side].is_copied ? 0 : elements;
-        loads += is_staged(mapping, side) ? elements / mapping->sides[side].run
-                                          : (int64_t)mapping->sides[side].repeats * gpu->group_size;
-    }
-    int fragments = !mapping->instruction->reads_panels ? FRAGMENT_REGISTERS
-                    : mapping->held_words               ? mapping->sides[0].repeats * SLICES_AT_ONCE * VECTOR
-                                                        : 0;
-    // Each load's address takes a few registers all through the loop.
-    int64_t registers = sums_an_item(mapping) +
-                        ((in_registers + (REGISTERS_A_LOAD * loads)) / gpu->group_size) + fragments +
-                        (mapping->chained ? REGISTERS_A_LOAD : 0);
-    if (registers > UNIT_REGISTERS / gpu->group_size - SPARE_REGISTERS)
-        return false;
-    // With no fragments there is room for more sums.
-    int room = gpu->accumulators * (mapping->instruction->reads_panels && !in_registers ? 3 : 2) / 2;
-    return sums_an_item(mapping) <= room && in_registers <= (int64_t)MOST_STAGED_TERMS * gpu->group_size;
-}
-
-// Takes as few passes, and as many stages, as are of use and fit. Returns false if the tile does not fit at
-// all.
-static bool fit_local_memory(const Program *program, Mapping *mapping, int bytes) {
-    int64_t words = bytes / (int)sizeof(float);
-    Side *sides = mapping->sides;
-    sides[0].passes = sides[1].passes = 1;
-    for (int side = 0; side < (mapping->instruction->reads_panels ? 1 : 2); side++)
-        if (mapping->held_words + (mapping->term_teams * result_panel(mapping).words) > words)
-            sides[side].passes = sides[side].repeats;
-    int64_t useful = step_count(program, mapping) + (multiplies_in_background(mapping) ? 2 : 1);
-    mapping->stages = copies_ahead(mapping) ? (int)min_of(gpu_of(program)->most_stages, useful) : 2;
-    while (mapping->stages >= 2 && tile_local_words(program, mapping) > words)
-        mapping->stages--;
-    // Going round a ring of another length takes a division at every step.
-    if (mapping->stages > FEW_STAGES && mapping->stages < step_count(program, mapping) &&
-        mapping->stages % FEW_STAGES)
-        mapping->stages = FEW_STAGES;
-    return mapping->stages >= 2;
-}
-
 // A given tile comes before all others, in its best arrangement.
 static double rank_of(const Kernel *kernel, const Algorithm *tile) {
     return same_algorithm(tile, &kernel->given->algorithm) ? -1 / tile->cycles : tile->cycles;
@@ -140,7 +91,7 @@ static void try_tile(Search *search, Mapping *trial) {
     }
 }
 
-// Sharing the terms only pays for a tile that would otherwise be too large.
+// Keeps the search short: where there are many arrangements, none may be mostly empty.
 static bool is_worth_trying(const Program *program, const Mapping *trial) {
     for (int side = 0; side < 2 && (trial->term_teams > 1 || trial->instruction->reads_panels); side++) {
         const Side *own = &trial->sides[side];
@@ -153,7 +104,7 @@ static bool is_worth_trying(const Program *program, const Mapping *trial) {
 static void try_repeats(Search *search, Mapping trial) {
     const MatrixInstruction *instruction = trial.instruction;
     Side *sides = trial.sides;
-    int deepest = DEEPEST * trial.term_teams * (trial.held_words ? HELD_TURNS : 1);
+    int deepest = DEEPEST * trial.term_teams * (trial.held_words ? HELD_DEEPER : 1);
     int shallowest = (int)max_of(SHALLOWEST, (int64_t)trial.term_teams * instruction->words);
     for (sides[0].repeats = 1; sides[0].repeats <= instruction->most_repeats[0]; sides[0].repeats++)
         for (sides[1].repeats = 1; sides[1].repeats <= instruction->most_repeats[1]; sides[1].repeats++)

@@ -59,7 +59,6 @@ typedef struct {
 #define BUFFER_AT(index, offset)                                                                             \
     (sizeof pieces > sizeof *pieces ? BUFFER(index) : (global void *)(piece0 + (offset)))
 
-#define work_item() ((Integer)get_local_id(0))
 // Neither is ever negative, and unsigned division is cheaper.
 #define i_quotient(a, b) (sizeof(Integer) == 4 ? (Integer)((uint)(a) / (uint)(b)) : (Integer)((a) / (b)))
 #define i_minimum(a, b) min((Integer)(a), (Integer)(b))
@@ -156,6 +155,7 @@ INLINE float f_where(float condition, float a, float b) {
     return condition != 0.0F ? a : b;
 }
 #if !defined(FOR_NVIDIA) || defined(EMULATE_TENSOR_CORES)
+#define work_item() ((Integer)get_local_id(0))
 #define f_sqrt sqrt
 INLINE float f_maximum(float a, float b) {
     return b != b ? b : a < b ? b : a;

@@ -2,6 +2,13 @@
 // cast to 32 bits, is an address in PTX's shared space.
 #pragma once
 
+// Read anew by each kernel, or a chain would keep what its links have in common in registers all along.
+INLINE Integer work_item(void) {
+    uint item;
+    __asm__ volatile("mov.u32 %0, %%tid.x;" : "=r"(item));
+    return item % GROUP_SIZE;
+}
+
 // One instruction each. The root is right to within two units in the last place.
 #define f_sqrt native_sqrt
 #define DEFINE_EXTREME(name, instruction)                                                                    \

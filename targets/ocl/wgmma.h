@@ -29,7 +29,8 @@
     JOIN F(SUM(repeat, block, part, 1)) JOIN F(SUM(repeat, block, part, 2))                                  \
         JOIN F(SUM(repeat, block, part, 3))
 #define NAME(sum) sum
-#define CLEAR(sum) "mov.f32 " sum ", 0f00000000;"
+// To minus zero: where ptxas folds a plain one into the first product, it may make all products wait.
+#define CLEAR(sum) "mov.f32 " sum ", 0f80000000;"
 #define NAME_BLOCK(repeat, block) FOUR(NAME, ",", repeat, block, 0) "," FOUR(NAME, ",", repeat, block, 1)
 #define CLEAR_BLOCK(repeat, block) FOUR(CLEAR, "", repeat, block, 0) FOUR(CLEAR, "", repeat, block, 1)
 
@@ -38,16 +39,14 @@
     __asm__ volatile(".reg .b32 rows_x<8>, rows_y<8>, rows_z<8>, rows_w<8>; .reg .f32 " UP_TO_256(           \
         NAME_BLOCK, ",", 0) "," UP_TO_256(NAME_BLOCK, ",", 1) ";")
 #define clear_sums(repeat, columns) __asm__ volatile(UP_TO_##columns(CLEAR_BLOCK, "", repeat))
-#define read_sums(repeat, block, part)                                                                       \
+#define READ(sum)                                                                                            \
     ({                                                                                                       \
-        float x, y, z, w;                                                                                    \
-        __asm__ volatile("mov.f32 %0, " SUM(repeat, block, part, 0) "; mov.f32 %1, " SUM(                    \
-                             repeat, block, part,                                                            \
-                             1) "; mov.f32 %2, " SUM(repeat, block, part,                                    \
-                                                     2) "; mov.f32 %3, " SUM(repeat, block, part, 3) ";"     \
-                         : "=f"(x), "=f"(y), "=f"(z), "=f"(w));                                              \
-        (Floats)(x, y, z, w);                                                                                \
+        float value;                                                                                         \
+        __asm__ volatile("mov.f32 %0, " sum ";" : "=f"(value));                                              \
+        value;                                                                                               \
     })
+#define COMMA ,
+#define read_sums(repeat, block, part) ((Floats)(FOUR(READ, COMMA, repeat, block, part)))
 
 // PTX's matrix descriptor. In units of 16 bytes it holds the start, the distance to the next strip and that
 // to the next eight lines; then the width of the swizzle.
