@@ -65,6 +65,8 @@ Graph *unfold_thin_pictures(const Graph *graph, const Lowering *lowering);
 Graph *narrow_operands(const Graph *graph, const Lowering *lowering);
 // Maps each kernel, and sorts them into as few launches as their dependencies allow.
 void form_launches(Program *program);
+// The position after the last kernel of the launch that begins at `first`.
+int end_of_launch(const Program *program, int first);
 Routine *emit_gpu_kernel(const Program *program, const Kernel *kernel);
 
 void print_program_opencl(FILE *out, const Program *program, Routine *const *routines);

@@ -8,16 +8,27 @@ enum { MOST_KERNELS = 64 }; // in one launch
 
 typedef struct {
     const Entry *entry;
-    int chain; // the position of its last link
+    int chain;     // the position of its last link
+    double cycles; // of one of its work-groups
 } Place;
 
+static Place place_of(const Program *program, const Entry *entry, int position) {
+    if (entry->company == CHAINED)
+        return (Place){entry, position, entry->chain_cycles / (double)waves_of(program, entry->as_link)};
+    const Mapping *mapping = entry->kernel->mapping;
+    return (Place){entry, position, mapping->cycles / (double)waves_of(program, mapping)};
+}
+
+// The longest work-groups begin first, and short ones fill the gaps.
 static int by_launch(const void *a, const void *b) {
     const Place *first = a;
     const Place *second = b;
     if (first->entry->level != second->entry->level)
         return first->entry->level - second->entry->level;
-    if (first->entry->company != second->entry->company)
-        return (int)first->entry->company - (int)second->entry->company;
+    if ((first->entry->company == ALONE) != (second->entry->company == ALONE))
+        return first->entry->company == ALONE ? 1 : -1;
+    if (first->cycles != second->cycles)
+        return first->cycles > second->cycles ? -1 : 1;
     return first->chain != second->chain ? first->chain - second->chain
                                          : first->entry->kernel->position - second->entry->kernel->position;
 }
@@ -83,14 +94,32 @@ static void take_place(Program *program, const Entry *entry, int position) {
     PUSH(program->regions, kernel->region);
 }
 
+int end_of_launch(const Program *program, int first) {
+    int end = first + 1;
+    while (end < program->kernels.count && program->kernels.at[end]->alongside)
+        end++;
+    return end;
+}
+
+// A tile leaves room for few work-groups, so those in its launch must each have more under way.
+static void condense_beside_tiles(const Program *program, int first) {
+    Kernel *const *end = &program->kernels.at[end_of_launch(program, first)];
+    bool has_tiles = false;
+    for (Kernel *const *kernel = &program->kernels.at[first]; kernel < end; kernel++)
+        has_tiles |= (*kernel)->mapping->kind == MAPPED_TO_TILES;
+    for (Kernel *const *kernel = &program->kernels.at[first]; has_tiles && kernel < end; kernel++)
+        condense(program, *kernel, (*kernel)->mapping, ceil_divide(gpu_of(program)->compute_units, 3));
+}
+
 void form_launches(Program *program) {
     int count = program->kernels.count;
     Entry *entries = choose_levels(program);
     Place *places = NEW(Place, count);
-    for (int i = count - 1; i >= 0; i--)
-        places[i] = (Place){&entries[i], entries[i].later ? places[entries[i].later - entries].chain : i};
+    for (int i = count - 1; i >= 0; i--) {
+        places[i] = entries[i].later ? places[entries[i].later - entries] : place_of(program, &entries[i], i);
+        places[i].entry = &entries[i];
+    }
     qsort(places, (size_t)count, sizeof *places, by_launch);
-    bool has_tiles = false;
     for (int position = 0, launched = 0; position < count; position++) {
         const Place *place = &places[position];
         take_place(program, place->entry, position);
@@ -99,12 +128,10 @@ void form_launches(Program *program) {
                             place->entry->company != ALONE && position - launched < MOST_KERNELS;
         launched = kernel->alongside ? launched : position;
         kernel->mapping->follows = kernel->alongside && place[-1].chain == place->chain;
-        // A tile leaves room for few work-groups, so those beside it must each have more under way.
-        has_tiles = (has_tiles && kernel->alongside) || kernel->mapping->kind == MAPPED_TO_TILES;
-        if (has_tiles)
-            condense(program, kernel, kernel->mapping, ceil_divide(gpu_of(program)->compute_units, 3));
         kernel->schedule = schedule_alone(kernel);
     }
+    for (int first = 0; first < count; first = end_of_launch(program, first))
+        condense_beside_tiles(program, first);
     keep_in_local_memory(program);
     EACH (kernel, program->kernels)
         (*kernel)->mapping_text = mapping_text((*kernel)->mapping);

@@ -23,9 +23,9 @@ static Mapping *map_as_link(const Program *program, const Kernel *kernel) {
 }
 
 static Company company_of(const Program *program, const Kernel *kernel) {
-    if (kernel->mapping->kind == MAPPED_TO_TILES)
-        return TILED;
-    return kernel_bytes(program, kernel) > STREAMING_BYTES ? ALONE : PLAIN;
+    return kernel->mapping->kind != MAPPED_TO_TILES && kernel_bytes(program, kernel) > STREAMING_BYTES
+               ? ALONE
+               : SHARING;
 }
 
 // A long kernel would lose more to an error in the model than it could gain.

@@ -3,8 +3,7 @@
 
 #include "compiler/gpu/mapping.h"
 
-// The order within a level.
-typedef enum { CHAINED, TILED, PLAIN, ALONE } Company;
+typedef enum { CHAINED, SHARING, ALONE } Company; // in a launch
 
 typedef struct Entry {
     Kernel *kernel;

@@ -2,7 +2,7 @@
 #include "compiler/gpu/group.h"
 #include "compiler/loop/tile.h"
 
-enum { RADIX = 16 }; // how many partial sums one work-item adds between two barriers
+enum { RADIX = 8 }; // how many partial sums one work-item adds between two barriers
 
 // A work-item alone is a CPU's register tile of a few points, or of one line of a transform.
 static void compute_alone(Group *group, const Index *point) {

@@ -106,20 +106,14 @@ static void draft_launch(Printer *printer, int first, int end, bool with_offsets
     print_calls(printer, first, end, with_offsets);
 }
 
-static int end_of_launch(const Kernels *kernels, int first) {
-    int end = first + 1;
-    while (end < kernels->count && kernels->at[end]->alongside)
-        end++;
-    return end;
-}
-
 // For the first kernel of each launch, how many launches differ from it only in their buffers.
 static int **count_likes(Printer *printer) {
-    const Kernels *kernels = &printer->program->kernels;
+    const Program *program = printer->program;
+    const Kernels *kernels = &program->kernels;
     int **likes = NEW(int *, kernels->count);
     Table counts = {0};
-    for (int first = 0; first < kernels->count; first = end_of_launch(kernels, first)) {
-        draft_launch(printer, first, end_of_launch(kernels, first), false);
+    for (int first = 0; first < kernels->count; first = end_of_launch(program, first)) {
+        draft_launch(printer, first, end_of_launch(program, first), false);
         fclose(printer->draft);
         void **count = table_slot(&counts, printer->text, printer->length);
         likes[first] = *count = *count ? *count : NEW(int, 1);
@@ -136,8 +130,8 @@ static Printer print_source(FILE *out, const Program *program, Routine *const *r
     EACH (kernel, *kernels)
         printer.functions[(*kernel)->position] = print_function(&printer, *kernel);
     int **likes = count_likes(&printer);
-    for (int first = 0; first < kernels->count; first = end_of_launch(kernels, first)) {
-        draft_launch(&printer, first, end_of_launch(kernels, first), *likes[first] == 1);
+    for (int first = 0; first < kernels->count; first = end_of_launch(program, first)) {
+        draft_launch(&printer, first, end_of_launch(program, first), *likes[first] == 1);
         printer.rows[first].launch =
             publish(&printer, "LAUNCH void", format("launch_%s", function_name(kernels->at[first])));
     }

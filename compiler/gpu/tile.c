@@ -49,6 +49,12 @@ static void fetch_and_multiply(const Product *product, const Index *step) {
     await_products(product, product->mapping->stages - lead - 1);
 }
 
+// Unrolled steps take longer to build, and each is fetched from memory to be run once.
+static void keep_rolled(const Index *counter) {
+    if (counter->count)
+        counter->terms[0].value->is.integer[0] = true;
+}
+
 // Fetching runs `lead` steps ahead, into a stage that earlier steps have finished with.
 static void sum_terms(const Product *product) {
     Group *group = product->group;
@@ -61,6 +67,7 @@ static void sum_terms(const Product *product) {
 
     if (steps > lead) {
         step = begin_count(group, steps - lead);
+        keep_rolled(&step);
         await_steps(product, lead - 1);
         fetch_and_multiply(product, &step);
         end_block(group->routine);

@@ -125,7 +125,8 @@ typedef struct {
     double real;
 } Instruction;
 
-// An instruction in its place. A LOOP_FOR is also its counter, from operand 0 up to operand 1.
+// An instruction in its place. A LOOP_FOR is also its counter, from operand 0 up to operand 1. Its first
+// integer forbids unrolling.
 struct Value {
     Instruction is;
     Range range;               // of an integer

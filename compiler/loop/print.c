@@ -147,7 +147,7 @@ static void print_statement(Printer *printer, Value *value) {
     fprintf(out, "%*s", 4 * printer->depth, "");
     if (value->is.op == LOOP_FOR) {
         value->number = number;
-        fprintf(out, "for (Integer i%d = ", number);
+        fprintf(out, "%sfor (Integer i%d = ", value->is.integer[0] ? "ROLLED " : "", number);
         print_operand(printer, value->is.operand[0], true);
         fprintf(out, "; i%d < ", number);
         print_operand(printer, value->is.operand[1], false);

@@ -16,6 +16,7 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define ROLLED _Pragma("unroll 1")
 #define CONSTANT const
 #define INFINITE INFINITY
 #define NOT_A_NUMBER NAN

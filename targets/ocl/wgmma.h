@@ -57,11 +57,7 @@ INLINE Matrix panel_at(local const float *scratch, uint cell, uint pitch, uint l
                     ((uint)(size_t)scratch >> 4 & 0x3fffU) + (lines * pitch / 4 << 16) + cell);
 }
 
-#ifdef NOFENCE
-#define show_panels()
-#else
 #define show_panels() __asm__ volatile("fence.proxy.async.shared::cta;" ::: "memory")
-#endif
 #define begin_products() HIDDEN("wgmma.fence.sync.aligned;")
 #define commit_products() HIDDEN("wgmma.commit_group.sync.aligned;")
 #define await_products(unfinished) HIDDEN("wgmma.wait_group.sync.aligned " #unfinished ";")
