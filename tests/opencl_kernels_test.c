@@ -19,6 +19,7 @@ typedef enum {
     WIDE = 4,       // 64-bit indices
     SEPARATE = 8,   // an allocation for each buffer
     PANELS = 16,    // wgmma, however small the product
+    CRAMPED = 32,   // so little local memory that short sums go round the ring of stages
 } Habit;
 
 typedef struct {
@@ -45,6 +46,8 @@ static const Target *target_for(const Case *test) {
     Gpu *gpu = duplicate(target->gpu, sizeof *gpu);
     gpu->narrowest_tile = 4;
     gpu->fewest_tiled_products = 0;
+    if (test->habits & CRAMPED)
+        gpu->local_bytes /= 3;
     gpu->compute_units = gpu->group_size < 256 ? 1 : 2;
     gpu->launch_cycles = test->habits & CHAINED ? INT_MAX : INT_MIN;
     gpu->most_narrow_elements = test->habits & WIDE ? 0 : gpu->most_narrow_elements;
@@ -195,7 +198,14 @@ int main(void) {
         {"bf16_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_BF16, POCL, 0, {0}, NULL},
         {"tf32_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_TF32, POCL, 0, {0}, NULL},
         {"bf16_copies_agree", PIPELINE, "ocl_mma", PRECISION_BF16, POCL, CHAINED, {0}, "example held"},
-        {"wgmma_agrees", PIPELINE, "ocl_hopper", PRECISION_BF16, POCL, PANELS, {0}, "wgmma, 4 stages"},
+        {"wgmma_agrees",
+         PIPELINE,
+         "ocl_hopper",
+         PRECISION_BF16,
+         POCL,
+         PANELS | CRAMPED,
+         {"batch=4", "size=12", "width=32"},
+         "wgmma, 4 stages"},
         {"wgmma_through_registers_agrees",
          PRODUCTS,
          "ocl_hopper",
@@ -219,8 +229,8 @@ int main(void) {
          PRECISION_BF16,
          POCL,
          PANELS | CHAINED,
-         {0},
-         "example held, "},
+         {"batch=4", "size=12", "width=32"},
+         "example held, wgmma"},
         {"f32_copies_agree", PIPELINE, "ocl_hopper", PRECISION_F32, POCL, 0, {0}, " stages"},
     };
     struct CMUnitTest tests[5 + COUNT_OF(cases)] = {

@@ -114,7 +114,8 @@ static Cost cost_of_step(const Program *program, const Kernel *kernel, const Map
             dlm_type_bytes(storage_type(program, loaded_operand(program, kernel, side->input)));
         products *= (double)tile_rows(mapping, i);
         if (!is_staged(mapping, i)) {
-            staging += elements * side[1].teams * cycles_a_load / side->run;
+            // Fragments of one tap share most of their arithmetic.
+            staging += elements * side[1].teams * cycles_a_load / side->run / 2;
             continue;
         }
         local += 1.5 * elements / terms_a_word(instruction) / local_words_a_cycle;

@@ -1,11 +1,12 @@
 # Convolutions whose operands can be copied ahead, with padding, and with more steps than there are stages.
 
 batch = 3
+size = 6
 width = 16
 
 data {
-  image: f32[6, 6, 8]
-  target label: f32[6, 6, 24]
+  image: f32[size, size, 8]
+  target label: f32[size, size, 24]
 }
 
 network {
