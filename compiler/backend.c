@@ -36,7 +36,7 @@ Compiled *compile_program(const Graph *source, const Lowering *request) {
     bool for_gpu = lowering->target->gpu;
     const Graph *graph = after("source", lowering, source);
     graph = after("pool_first", lowering, pool_first(graph));
-    if (for_gpu)
+    if (lowering->target->reshapes_kernels)
         graph = after("crop", lowering, crop_unread(graph));
     if (!uses_tensor_cores(lowering)) // transforms would magnify their rounding
         graph = after("algorithms", lowering, choose_algorithms(graph, lowering));

@@ -21,7 +21,10 @@ struct Target {
     int registers;                      // vector registers
     int64_t level1_bytes, level2_bytes; // of data cache for one core, at the low end for this kind of CPU
     bool calls_blas;                    // matrix products go to OpenBLAS
-    const struct Gpu *gpu;              // NULL for a CPU
+    // On a GPU: crops and unfolds convolutions, and recomputes large tensors. That changes kernels' names and
+    // axes, by which the stored schedules of a released target know them.
+    bool reshapes_kernels;
+    const struct Gpu *gpu; // NULL for a CPU
     // In place of the CPUs' cost model, unless it is NULL.
     double (*convolution_cycles)(const ConvolutionWork *work, const Lowering *lowering);
 };

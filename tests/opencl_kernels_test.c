@@ -222,7 +222,7 @@ int main(void) {
          PANELS,
          {0},
          "b=4 c=6 d=16 | e=3 f=16 g=1]"},
-        {"grey_pictures_agree", THIN, "ocl_mma", PRECISION_TF32, POCL, CHAINED, {"colours=1"}, "e=3 f=4]"},
+        {"grey_pictures_agree", THIN, "ocl_hopper", PRECISION_TF32, POCL, CHAINED, {"colours=1"}, "e=3 f=4]"},
         {"held_examples_agree",
          PIPELINE,
          "ocl_hopper",

@@ -51,13 +51,17 @@ static void printed_kernels_are_a_schedule_that_changes_nothing(void **state) {
 
 static void a_released_schedule_applies_whole(void **state) {
     (void)state;
-    const char *stored = "tests/stored/mnist.schedule";
-    Outcome outcome = run_shell(
-        "dlmc models/mnist.dlm --target avx512bf16 --precision bf16 --emit kernels --schedule %s", stored);
-    assert_string_equal(outcome.err, "");
-    char *entries = run_ok("grep ' kernel ' %s", stored);
-    while (*entries)
-        assert_contains(outcome.out, strsep(&entries, "\n"));
+    static const char *const cases[][2] = {{"avx512bf16", "tests/stored/mnist.schedule"},
+                                           {"ocl_mma", "tests/stored/mnist_gpu.schedule"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Outcome outcome =
+            run_shell("dlmc models/mnist.dlm --target %s --precision bf16 --emit kernels --schedule %s",
+                      cases[i][0], cases[i][1]);
+        assert_string_equal(outcome.err, "");
+        char *entries = run_ok("grep ' kernel ' %s", cases[i][1]);
+        while (*entries)
+            assert_contains(outcome.out, strsep(&entries, "\n"));
+    }
 }
 
 static void grains_are_taken_where_cheap_and_outlast_a_schedule(void **state) {

@@ -97,9 +97,9 @@ static void multiply_fragments(const Product *product, const Index *step, const 
         fragments[side] = NEW(Value *, repeats(product, side));
         for (int repeat = 0; repeat < repeats(product, side); repeat++) {
             Index row = start_of_repeat(product, side, repeat);
-            fragments[side][repeat] = !is_staged(product->mapping, side)
-                                          ? load_held_fragment(product, step, row, term)
-                                          : load_fragment(product, side, &starts[side], &row, &term);
+            fragments[side][repeat] = is_staged(product->mapping, side)
+                                          ? load_fragment(product, side, &starts[side], &row, &term)
+                                          : load_held_fragment(product, step, row, term);
         }
     }
     for (int i = 0; i < sum_count(product); i++) {

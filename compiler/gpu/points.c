@@ -107,7 +107,6 @@ static void sum_together(Group *group, Team *team, Index *point, Value *exists) 
             PUSH(team->sums, (TeamSum){member, i / mapping->points, i % mapping->points,
                                        emit_variable(routine, emit_float(routine, neutral_value(member)))});
     }
-
     add_own_terms(group, team, point);
     for (int64_t holders = mapping->team; holders > 1; holders /= RADIX)
         merge_round(group, team, holders, max_of(1, holders / RADIX));

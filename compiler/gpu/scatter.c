@@ -80,7 +80,6 @@ static void add_gradients(const Rows *rows, const Index *first) {
 void emit_rows(Group *group) {
     const Node *scatter = anchor_of(group->emitter.kernel);
     int64_t width = scatter->is.shape.dim[1];
-
     Index range = group->number;
     Index across = split_off(group, &range, ceil_divide(width, group->size));
     Index column = scaled_sum(&across, group->size, &group->item);

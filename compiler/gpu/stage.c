@@ -95,7 +95,6 @@ static void load_cell(const Fetch *fetch, const Index *cell, int width, Value *i
 void fetch_panel(Group *group, const Delivery *delivery, StagedWords *words) {
     const Program *program = group->emitter.program;
     const Side *side = &group->mapping->sides[delivery->side];
-
     Panel panel = panel_of(group->mapping, delivery->side);
     Fetch fetch = {group,
                    delivery,

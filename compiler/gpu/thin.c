@@ -99,10 +99,11 @@ static Node *copy_filters(Graph *graph, const Node *old, Node *filters, const Wi
     return copy_rows(graph, old, input, filters, window, shape, access);
 }
 
-static Node *unfold_contraction(Graph *graph, const Node *old, Node *const *inputs, void *lowering) {
+static Node *unfold_contraction(Graph *graph, const Node *old, Node *const *inputs, void *context) {
+    const Lowering *lowering = context;
     int64_t cell = VECTOR * terms_a_word(instruction_for(lowering));
     Window window;
-    if (!uses_tensor_cores(lowering) || !is_tiled(old, lowering) ||
+    if (!lowering->target->reshapes_kernels || !uses_tensor_cores(lowering) || !is_tiled(old, lowering) ||
         !(find_window(old, 0, cell, &window) || find_window(old, 1, cell, &window)))
         return NULL;
     Indexing indexing = *old->is.indexing;

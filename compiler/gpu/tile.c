@@ -77,7 +77,6 @@ static void sum_terms(const Product *product) {
     step = begin_count(group, lead);
     step.constant += steps - lead;
     multiply_stage(product, &step);
-
     end_block(group->routine);
     await_products(product, 0);
     emit_barrier(group);
@@ -86,7 +85,6 @@ static void sum_terms(const Product *product) {
 void emit_tile(Group *group) {
     const Mapping *mapping = group->mapping;
     Product product = {.group = group, .mapping = mapping, .instruction = mapping->instruction};
-
     Index team = group->item;
     product.warp = split_off(group, &team, mapping->instruction->lanes);
     product.quad = product.in_warp = split_off(group, &product.warp, WARP);

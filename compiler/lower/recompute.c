@@ -53,8 +53,9 @@ static void extend_chain(const Node *node, const Lowering *lowering, Chain *chai
         extended.cost = (int)max_of(extended.cost, link->cost + link_cost(node));
         extended.leans_on_kept |= link->leans_on_kept || link->is_kept;
     }
-    bool is_large =
-        shape_size(&node->is.shape, lowering->batch) >= (lowering->target->gpu ? LARGE_ON_GPU : LARGE_TENSOR);
+    int64_t size = shape_size(&node->is.shape, lowering->batch);
+    bool is_large = lowering->target->gpu ? lowering->target->reshapes_kernels && size >= LARGE_ON_GPU
+                                          : size >= LARGE_TENSOR;
     if (extended.source && extended.cost <= (is_large ? MOST_OPERATIONS_IF_LARGE : MOST_OPERATIONS))
         *chain = extended;
 }
@@ -62,10 +63,15 @@ static void extend_chain(const Node *node, const Lowering *lowering, Chain *chai
 typedef struct {
     Chain *chains; // by old id
     Node **renamed;
-    // On a GPU, a contraction's operand would take a launch to make again, and pooling finds its winners in
-    // the forward pass.
-    bool keeps_operands;
+    const Target *target;
 } Twins;
+
+// On a GPU, a contraction's operand would take a launch to make again, and pooling finds its winners in the
+// forward pass.
+static bool keeps_operands(const Node *user, const Target *target) {
+    return (target->gpu && user->is.op == OP_CONTRACT) ||
+           (target->reshapes_kernels && user->is.reduction == REDUCE_ARGMAX);
+}
 
 // A transformed tensor is several times the size of what it came from, so it is never kept.
 static Node *twin_of(Graph *graph, const Node *old, const Twins *twins) {
@@ -92,9 +98,7 @@ static Node *use_twins(Graph *graph, const Node *old, Node *const *inputs, void 
     const Twins *twins = context;
     Node *operands[old->input_count + 1];
     for (int i = 0; i < old->input_count; i++) {
-        bool is_kept = twins->keeps_operands &&
-                       (old->is.op == OP_CONTRACT || old->is.reduction == REDUCE_ARGMAX) &&
-                       !twins->chains[old->input[i]->id].is_inside;
+        bool is_kept = keeps_operands(old, twins->target) && !twins->chains[old->input[i]->id].is_inside;
         operands[i] = old->origin.stage == STAGE_BACKWARD && !is_kept ? twin_of(graph, old->input[i], twins)
                                                                       : inputs[i];
     }
@@ -140,7 +144,7 @@ static void mark_insides(const Graph *graph, const Lowering *lowering, Chain *ch
 }
 
 Graph *recompute_for_backward(const Graph *graph, const Lowering *lowering) {
-    Twins twins = {NEW(Chain, graph->nodes.count), NEW(Node *, graph->nodes.count), lowering->target->gpu};
+    Twins twins = {NEW(Chain, graph->nodes.count), NEW(Node *, graph->nodes.count), lowering->target};
     mark_insides(graph, lowering, twins.chains);
     EACH (node, graph->nodes)
         for (int i = 0; (*node)->origin.stage == STAGE_BACKWARD && i < (*node)->input_count; i++)

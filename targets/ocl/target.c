@@ -29,29 +29,32 @@ static const MatrixInstruction wgmma_bf16 = {
     .lanes = 128,         .size = {64, 16}, .most_repeats = {2, 16},
     .reads_panels = true, .rate = 2048,     .alternative = &mma_bf16};
 
-#define OPENCL_TARGET(target_name, ...)                                                                      \
+#define OPENCL_TARGET(target_name, gpu_class, ...)                                                           \
     {                                                                                                        \
         .name = target_name, .prelude = "targets/ocl/prelude.h", .flags = (const char *const[]){NULL},       \
-        .lanes = 1, .convolution_cycles = gpu_convolution_cycles, .gpu = &(const Gpu) {                      \
-            .launch_cycles = 7000, .most_narrow_elements = 1 << 30, .narrowest_tile = 12, __VA_ARGS__        \
+        .lanes = 1, .reshapes_kernels = (gpu_class) == DLM_HOPPER,                                           \
+        .convolution_cycles = gpu_convolution_cycles, .gpu = &(const Gpu) {                                  \
+            .class = (gpu_class), .launch_cycles = 7000, .most_narrow_elements = 1 << 30,                    \
+            .narrowest_tile = 12, __VA_ARGS__                                                                \
         }                                                                                                    \
     }
 
 const Target ocl_hopper_target = OPENCL_TARGET(
-    "ocl_hopper", .class = DLM_HOPPER, .group_size = 512, .local_bytes = DLM_HOPPER_LOCAL_BYTES,
-    .most_stages = 8, .accumulators = 64, .compute_units = 132, .fewest_tiled_products = 1 << 22,
+    "ocl_hopper", DLM_HOPPER, .group_size = 512, .local_bytes = DLM_HOPPER_LOCAL_BYTES, .most_stages = 8,
+    .accumulators = 64, .compute_units = 132, .fewest_tiled_products = 1 << 22,
     .instructions = {&outer_product_ahead, &mma_tf32, &wgmma_bf16});
 
 const Target ocl_mma_target =
-    OPENCL_TARGET("ocl_mma", .class = DLM_AMPERE, .most_stages = 4, .group_size = 256,
-                  .local_bytes = 47 << 10, .accumulators = 64, .compute_units = 132,
-                  .fewest_tiled_products = 1 << 24, .instructions = {&outer_product, &mma_tf32, &mma_bf16});
+    OPENCL_TARGET("ocl_mma", DLM_AMPERE, .most_stages = 4, .group_size = 256, .local_bytes = 47 << 10,
+                  .accumulators = 64, .compute_units = 132, .fewest_tiled_products = 1 << 24,
+                  .instructions = {&outer_product, &mma_tf32, &mma_bf16});
 
 // OpenCL 1.2 promises 32 KB of local memory, of which a driver may keep a little for itself.
-const Target ocl_target = OPENCL_TARGET("ocl", .group_size = 256, .local_bytes = 31 << 10, .accumulators = 64,
-                                        .compute_units = 132, .fewest_tiled_products = 1 << 24,
-                                        .instructions = {&outer_product, &outer_product, &outer_product});
+const Target ocl_target = OPENCL_TARGET(
+    "ocl", DLM_ANY_GPU, .group_size = 256, .local_bytes = 31 << 10, .accumulators = 64, .compute_units = 132,
+    .fewest_tiled_products = 1 << 24, .instructions = {&outer_product, &outer_product, &outer_product});
 
-const Target ocl_small_target = OPENCL_TARGET(
-    "ocl_small", .group_size = 64, .local_bytes = 15 << 10, .accumulators = 32, .compute_units = 16,
-    .fewest_tiled_products = 1 << 18, .instructions = {&outer_product, &outer_product, &outer_product});
+const Target ocl_small_target =
+    OPENCL_TARGET("ocl_small", DLM_ANY_GPU, .group_size = 64, .local_bytes = 15 << 10, .accumulators = 32,
+                  .compute_units = 16, .fewest_tiled_products = 1 << 18,
+                  .instructions = {&outer_product, &outer_product, &outer_product});
