@@ -12,13 +12,28 @@ static void long_axes_are_transformed_in_segments(void **state) {
     run_ok("dlmc check tests/corners/segments.dlm --target generic");
 }
 
+static void long_gathers_have_no_one_hot_gradient(void **state) {
+    (void)state;
+    const char *kernels = run_ok("dlmc tests/corners/lines.dlm --target generic --emit kernels");
+    assert_contains(kernels, "kernel upsample1.backward.scatter [a=batch b=67 c=19]");
+    assert_null(strstr(kernels, "equal"));
+    run_ok("dlmc check tests/corners/lines.dlm --target native,generic");
+}
+
 #define CORNER(model) {.name = #model, .test_func = agrees_with_the_interpreter, .initial_state = #model}
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CORNER(assignments), CORNER(cancelling), CORNER(chains),
-        CORNER(extents),     CORNER(positions),  CORNER(products),
-        CORNER(transforms),  CORNER(volumes),    cmocka_unit_test(long_axes_are_transformed_in_segments),
+        CORNER(assignments),
+        CORNER(cancelling),
+        CORNER(chains),
+        CORNER(extents),
+        CORNER(positions),
+        CORNER(products),
+        CORNER(transforms),
+        CORNER(volumes),
+        cmocka_unit_test(long_axes_are_transformed_in_segments),
+        cmocka_unit_test(long_gathers_have_no_one_hot_gradient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

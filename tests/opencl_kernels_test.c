@@ -169,6 +169,7 @@ static void kernels_assemble_for_nvidia(void **state) {
 }
 
 #define AWKWARD "tests/opencl/awkward.dlm"
+#define LINES "tests/corners/lines.dlm"
 #define LOOKUPS "tests/opencl/lookups.dlm"
 #define PIPELINE "tests/opencl/pipeline.dlm"
 #define PRODUCTS "tests/opencl/products.dlm"
@@ -195,6 +196,7 @@ int main(void) {
          {"batch=2"},
          "terms shared by"},
         {"scattered_rows_agree", LOOKUPS, "ocl_small", PRECISION_F32, OCLGRIND, 0, {0}, NULL},
+        {"scattered_lines_agree", LINES, "ocl_small", PRECISION_F32, POCL, CHAINED, {0}, "backward.scatter"},
         {"bf16_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_BF16, POCL, 0, {0}, NULL},
         {"tf32_fragments_agree", PRODUCTS, "ocl_mma", PRECISION_TF32, POCL, 0, {0}, NULL},
         {"bf16_copies_agree", PIPELINE, "ocl_mma", PRECISION_BF16, POCL, CHAINED, {0}, "example held"},

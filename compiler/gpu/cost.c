@@ -63,6 +63,8 @@ static Cost cost_of_points(const Program *program, const Kernel *kernel, const M
     double a_term = mapping->terms.size > 1 ? anchor->input_count * cycles_a_load / 2 / mapping->points : 0;
     int64_t steps = ceil_divide(mapping->terms.size, (int64_t)mapping->team * mapping->run);
     int64_t waits = ceil_divide(steps, LOADS_IN_FLIGHT) + (mapping->team > 1);
+    if (kernel->kind == KERNEL_SCATTER_LINES) // each addition may depend on the last
+        waits = kernel_space(kernel)->dim[anchor->is.axis];
     int64_t unrolled = unrolled_rounds(gpu_of(program), mapping);
     int64_t turns = (unrolled / mapping->unrolled) + mapping->rounds - unrolled;
     return (Cost){results * (((double)mapping->terms.size * a_term) + finishing_cycles(kernel, mapping)),

@@ -34,7 +34,7 @@ static bool can_share_sums(const Gpu *gpu, const Kernel *kernel, int points) {
 // Four at once, unless that would leave work-items idle.
 static int choose_points(const Gpu *gpu, const Kernel *kernel, const Mapping *mapping) {
     bool shares = can_share_sums(gpu, kernel, 1);
-    if (kernel->kind == KERNEL_TRANSFORM || !divides_into_runs(kernel, &mapping->results, VECTOR) ||
+    if (axes_of_line(anchor_of(kernel)) || !divides_into_runs(kernel, &mapping->results, VECTOR) ||
         shares != can_share_sums(gpu, kernel, VECTOR))
         return 1;
     int64_t widest_team =
@@ -83,7 +83,7 @@ static void order_terms(const Program *program, const Kernel *kernel, Mapping *m
 
 // Rounds' loads overlap if no branch or loop stands between them.
 static int64_t rounds_worth_unrolling(const Kernel *kernel, const Mapping *mapping) {
-    if (mapping->team > 1 || kernel->kind == KERNEL_TRANSFORM)
+    if (mapping->team > 1 || axes_of_line(anchor_of(kernel)))
         return 1;
     return max_of(1, min_of(MOST_UNROLLED, 3L * LOADS_IN_FLIGHT / mapping->terms.size));
 }
@@ -109,8 +109,7 @@ static int choose_unrolling(const Gpu *gpu, const Kernel *kernel, const Mapping 
 static Mapping map_to_points(const Program *program, const Kernel *kernel, unsigned dealt, bool chained) {
     const Gpu *gpu = gpu_of(program);
     const Node *anchor = anchor_of(kernel);
-    if (kernel->kind == KERNEL_TRANSFORM)
-        dealt &= ~(first_axes(anchor->is.matrix->to.rank) << anchor->is.axis);
+    dealt &= ~axes_of_line(anchor);
     Affine in_result = result_offset(program, anchor);
     Mapping mapping = {MAPPED_TO_POINTS,
                        .results = sorted_axes(program, kernel, dealt, &in_result),
@@ -167,7 +166,7 @@ Mapping map_kernel(const Program *program, const Kernel *kernel, bool chained) {
     if (chained && is_batched(anchor))
         dealt &= ~(1U << batch_axis(&anchor->is.shape));
     Mapping mapping;
-    if (kernel->kind == KERNEL_SCATTER)
+    if (kernel->kind == KERNEL_SCATTER_ROWS)
         mapping = map_to_rows(program, kernel);
     else if (is_tiled_along(anchor, dealt, &program->lowering))
         mapping = map_to_tiles(program, kernel, dealt, chained);

@@ -34,7 +34,7 @@ typedef enum {
 typedef struct Mapping {
     MappingKind kind;
     int64_t groups;
-    // The result's axes that are counted through: not a tile's rows and columns, nor a transform's line.
+    // The result's axes that are counted through: not a tile's rows and columns, nor those of a line.
     Axes results;
     Axes terms;
     // One work-group takes all the results of one example, or all there are, so it can go on to a kernel
@@ -137,7 +137,6 @@ int groups_a_unit(const Program *program, const Mapping *mapping);
 int local_bytes_for_one_more(const Program *program, const Mapping *mapping);
 
 // local.c
-
 bool could_read_locally(const Program *program, const Kernel *reader, const Node *node);
 void keep_in_local_memory(const Program *program);
 

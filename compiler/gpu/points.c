@@ -4,24 +4,23 @@
 
 enum { RADIX = 8 }; // how many partial sums one work-item adds between two barriers
 
-// A work-item alone is a CPU's register tile of a few points, or of one line of a transform.
+// A work-item alone is a CPU's register tile of a few points, or of one line of a transform or scatter.
 static void compute_alone(Group *group, const Index *point) {
     const Node *anchor = anchor_of(group->emitter.kernel);
     const Mapping *mapping = group->mapping;
-    bool transforms = anchor->is.op == OP_LINEAR;
     Tile tile = {.last_lanes = 1, .block = emit_integer(group->routine, 0)};
     for (int axis = 0; axis < MAX_RANK; axis++) {
-        bool on_line =
-            transforms && axis >= anchor->is.axis && axis < anchor->is.axis + anchor->is.matrix->to.rank;
         tile.start[axis] = point[axis];
-        tile.count[axis] = on_line ? anchor->is.shape.dim[axis] : 1;
+        tile.count[axis] = has_axis(axes_of_line(anchor), axis) ? anchor->is.shape.dim[axis] : 1;
     }
     if (mapping->points > 1)
         tile.count[innermost(&mapping->results)] = mapping->points;
     if (is_summed(anchor))
         emit_sum_tile(&group->emitter, &tile);
-    else if (transforms)
+    else if (anchor->is.op == OP_LINEAR)
         emit_transform_tile(&group->emitter, &tile);
+    else if (anchor->is.op == OP_SCATTER)
+        emit_lines_tile(&group->emitter, &tile);
     else
         for (int i = 0; i < mapping->points; i++)
             finish_point(&group->emitter, neighbour(point, &mapping->results, i).at, 1);

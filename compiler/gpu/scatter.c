@@ -29,9 +29,7 @@ static void note_positions(const Rows *rows, const Index *first) {
     Routine *routine = group->routine;
     Index point[MAX_RANK] = {0};
     Value *exists = locate(group, &group->mapping->terms, scaled_sum(first, 1, &group->item), 1, point);
-    Index row =
-        index_of(emit_convert(routine, TYPE_INT, element(&group->emitter, rows->scatter->input[1], point)));
-    row = index_clamp(routine, &row, rows->scatter->is.shape.dim[0]);
+    Index row = named_position(&group->emitter, rows->scatter, point);
     index_add(&row, &rows->first_row, -1);
     Value *is_own = both(group, exists, index_is_within(routine, &row, group->mapping->rounds));
     Value *own = emit_convert(routine, TYPE_FLOAT, index_value(routine, &row));

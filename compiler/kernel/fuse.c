@@ -93,8 +93,8 @@ static bool has_room_for(const Program *program, const Kernel *kernel, const Nod
         (root->origin.stage == STAGE_RECOMPUTE && anchor->origin.stage == STAGE_FORWARD))
         return false;
     if (goes_to_blas(anchor, &program->lowering) || kernel->kind == KERNEL_TRANSPOSE ||
-        kernel->kind == KERNEL_EIGH || kernel->kind == KERNEL_SCATTER ||
-        kernel->members.count >= MAX_MEMBERS || !shape_equal(&anchor->is.shape, &root->is.shape) ||
+        kernel->kind == KERNEL_EIGH || anchor->is.op == OP_SCATTER || kernel->members.count >= MAX_MEMBERS ||
+        !shape_equal(&anchor->is.shape, &root->is.shape) ||
         placement(program, anchor)->layout.lane_axis != placement(program, root)->layout.lane_axis)
         return false;
     if (root->is.op == OP_REDUCE)
@@ -153,7 +153,7 @@ static KernelKind kind_of(const Program *program, const Node *root) {
     case OP_LINEAR:
         return KERNEL_TRANSFORM;
     case OP_SCATTER:
-        return KERNEL_SCATTER;
+        return root->is.axis ? KERNEL_SCATTER_LINES : KERNEL_SCATTER_ROWS;
     case OP_EIGH:
         return KERNEL_EIGH;
     default:

@@ -3,12 +3,18 @@
 const Shape *kernel_space(const Kernel *kernel) {
     const Node *anchor = anchor_of(kernel);
     bool sums =
-        kernel->kind == KERNEL_SCATTER || kernel->kind == KERNEL_REDUCE || kernel->kind == KERNEL_CONTRACT;
+        anchor->is.op == OP_SCATTER || kernel->kind == KERNEL_REDUCE || kernel->kind == KERNEL_CONTRACT;
     return sums ? &anchor->is.indexing->space : &anchor->is.shape;
 }
 
 int64_t kernel_extent(const Kernel *kernel, int axis) {
     return extent_of(kernel_space(kernel)->dim[axis], kernel->region->chunk);
+}
+
+unsigned axes_of_line(const Node *anchor) {
+    if (anchor->is.op == OP_LINEAR)
+        return first_axes(anchor->is.matrix->to.rank) << anchor->is.axis;
+    return anchor->is.op == OP_SCATTER ? 1U << anchor->is.axis : 0;
 }
 
 bool contains_node(const Nodes *nodes, const Node *node) {

@@ -12,7 +12,8 @@ typedef enum {
     KERNEL_CONTRACT,
     KERNEL_TRANSFORM, // OP_LINEAR
     KERNEL_TRANSPOSE, // an OP_COPY that changes the lane axis
-    KERNEL_SCATTER,
+    KERNEL_SCATTER_ROWS,
+    KERNEL_SCATTER_LINES,
     KERNEL_EIGH,
 } KernelKind;
 
@@ -126,6 +127,8 @@ static inline Placement *placement(const Program *program, const Node *node) {
 static inline const Node *anchor_of(const Kernel *kernel) {
     return kernel->members.at[0];
 }
+// The axes of a transform's or scatter's result along which all elements are made together.
+unsigned axes_of_line(const Node *anchor);
 // The anchor's shape, followed by the axes it sums over. For a scatter, the shape of what it scatters.
 const Shape *kernel_space(const Kernel *kernel);
 // With the batch axis as long as the kernel's chunk.

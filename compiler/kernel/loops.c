@@ -111,8 +111,8 @@ Objection object_to_loops(const Program *program, const Kernel *kernel, const Sc
 
 bool has_choice_of_loops(const Program *program, const Kernel *kernel) {
     return !program->lowering.target->gpu && !goes_to_blas(anchor_of(kernel), &program->lowering) &&
-           !has_slabs(program, kernel) && kernel->kind != KERNEL_EIGH && kernel->kind != KERNEL_SCATTER &&
-           kernel_space(kernel)->rank > 0;
+           !has_slabs(program, kernel) && kernel->kind != KERNEL_EIGH &&
+           anchor_of(kernel)->is.op != OP_SCATTER && kernel_space(kernel)->rank > 0;
 }
 
 static bool are_legal(const Program *program, const Kernel *kernel, const Choice *given) {

@@ -49,7 +49,7 @@ static void schedule_pointwise(const Program *program, Kernel *kernel) {
 static void schedule_transform(const Program *program, Kernel *kernel) {
     const Node *anchor = anchor_of(kernel);
     Schedule *schedule = &kernel->schedule;
-    unsigned whole = first_axes(anchor->is.matrix->to.rank) << anchor->is.axis;
+    unsigned whole = axes_of_line(anchor);
     if (has_slabs(program, kernel)) {
         Slabs slabs = slabs_of(program, anchor);
         whole = axes_in_slabs(&slabs);
@@ -59,6 +59,15 @@ static void schedule_transform(const Program *program, Kernel *kernel) {
             schedule->unroll[axis] = anchor->is.shape.dim[axis];
     if (has_axis(whole, schedule->vector_axis))
         schedule->vector_axis = -1;
+}
+
+// A tile has whole lines, and only along the last axis do neighbours share their positions.
+static void schedule_lines(const Program *program, Kernel *kernel) {
+    const Node *anchor = anchor_of(kernel);
+    if (kernel->schedule.vector_axis != anchor->is.shape.rank - 1)
+        kernel->schedule.vector_axis = -1;
+    schedule_pointwise(program, kernel);
+    kernel->schedule.unroll[anchor->is.axis] = kernel_extent(kernel, (int)anchor->is.axis);
 }
 
 static void schedule_transpose(const Program *program, Kernel *kernel) {
@@ -342,7 +351,10 @@ static void schedule_kernel(const Program *program, Kernel *kernel) {
     case KERNEL_TRANSPOSE:
         schedule_transpose(program, kernel);
         break;
-    case KERNEL_SCATTER:
+    case KERNEL_SCATTER_LINES:
+        schedule_lines(program, kernel);
+        break;
+    case KERNEL_SCATTER_ROWS:
     case KERNEL_EIGH:
         break;
     }

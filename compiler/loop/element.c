@@ -211,15 +211,21 @@ static Value *reshaped_element(Emitter *emitter, const Node *node, const Index *
     return element(emitter, node->input[0], at);
 }
 
-static Value *gathered_element(Emitter *emitter, const Node *node, const Index *point) {
+Index named_position(Emitter *emitter, const Node *lookup, const Index *point) {
     Routine *routine = emitter->routine;
+    const Node *table = lookup->is.op == OP_GATHER ? lookup->input[0] : lookup;
+    Index base = index_apply(&lookup->is.indexing->in[0].index[lookup->is.axis], point);
+    Index position = index_of(emit_convert(routine, TYPE_INT, element(emitter, lookup->input[1], point)));
+    index_add(&position, &base, 1);
+    return index_clamp(routine, &position, table->is.shape.dim[lookup->is.axis]);
+}
+
+static Value *gathered_element(Emitter *emitter, const Node *node, const Index *point) {
     const Node *source = node->input[0];
     Index at[MAX_RANK];
     for (int axis = 0; axis < source->is.shape.rank; axis++)
         at[axis] = index_apply(&node->is.indexing->in[0].index[axis], point);
-    Index position = index_of(emit_convert(routine, TYPE_INT, element(emitter, node->input[1], point)));
-    index_add(&position, &at[node->is.axis], 1);
-    at[node->is.axis] = index_clamp(routine, &position, source->is.shape.dim[node->is.axis]);
+    at[node->is.axis] = named_position(emitter, node, point);
     return element(emitter, source, at);
 }
 

@@ -26,6 +26,8 @@ Value *compute(Emitter *emitter, const Node *node, const Index *point);
 // only along the input's axes in `unsure`.
 Value *input_element(Emitter *emitter, const Node *user, int input, const Index *point, unsigned unsure,
                      double fill);
+// Where along its axis a gather reads, or a scatter adds, at a point of its space.
+Index named_position(Emitter *emitter, const Node *lookup, const Index *point);
 
 Value *load_element(Emitter *emitter, const Buffer *buffer, const Index *point);
 // Writes the first `lanes` lanes, and more only where that is harmless.

@@ -56,9 +56,7 @@ Routine *scatter_kernel(const Program *program, const Kernel *kernel) {
         scatter->point[axis] =
             index_of(begin_for(routine, emit_integer(routine, 0), present_extent(&scatter->emitter, axis)));
     scatter->point[kernel_space(kernel)->rank - 1] = index_constant(0);
-    Index position =
-        index_of(emit_convert(routine, TYPE_INT, element(&scatter->emitter, node->input[1], scatter->point)));
-    position = index_clamp(routine, &position, node->is.shape.dim[0]);
+    Index position = named_position(&scatter->emitter, node, scatter->point);
     Value *row = index_value(routine, &position);
     Value *before_first = emit_binary(routine, LOOP_ADD, first, emit_integer(routine, -1));
     begin_if(routine, emit_binary(routine, LOOP_AND, emit_binary(routine, LOOP_LESS, before_first, row),

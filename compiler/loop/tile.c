@@ -97,6 +97,7 @@ static void (*const tile_emitters[])(Emitter *, const Tile *) = {
     [KERNEL_POINTWISE] = emit_pointwise_tile, [KERNEL_REDUCE] = emit_sum_tile,
     [KERNEL_CONTRACT] = emit_sum_tile,        [KERNEL_TRANSFORM] = emit_transform_tile,
     [KERNEL_TRANSPOSE] = emit_transpose_tile, [KERNEL_EIGH] = emit_eigh,
+    [KERNEL_SCATTER_LINES] = emit_lines_tile,
 };
 
 static void emit_variants(Nest *nest, int level);
@@ -190,7 +191,7 @@ static void list_loops(Nest *nest) {
 }
 
 Routine *tile_kernel(const Program *program, const Kernel *kernel) {
-    if (kernel->kind == KERNEL_SCATTER)
+    if (kernel->kind == KERNEL_SCATTER_ROWS)
         return scatter_kernel(program, kernel);
     if (goes_to_blas(anchor_of(kernel), &program->lowering))
         return blas_kernel(program, kernel);

@@ -42,6 +42,7 @@ bool is_summed(const Node *member);
 double neutral_value(const Node *member);
 void emit_sum_tile(Emitter *emitter, const Tile *tile);
 void emit_transform_tile(Emitter *emitter, const Tile *tile);
+void emit_lines_tile(Emitter *emitter, const Tile *tile);
 void emit_slabs_tile(Emitter *emitter, const Tile *tile);
 
 // On entering a loop.

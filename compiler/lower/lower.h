@@ -13,8 +13,11 @@ Graph *crop_unread(const Graph *graph);
 // cheaper.
 Graph *choose_algorithms(const Graph *graph, const Lowering *lowering);
 // Afterwards the space of each reduction and contraction is its result's axes followed by the summed
-// ones, so each result is computed in one place. Of scatters it leaves only those of whole rows.
+// ones, so each result is computed in one place.
 Graph *normalize(const Graph *graph, const Lowering *lowering);
+// Its part for scatters. One that is left along axis 0 adds rows to a matrix. Any other has the axes of its
+// space, and positions that are the same all along the last.
+Node *lower_scatter(Graph *graph, const Node *scatter, Node *const *inputs, const Lowering *lowering);
 
 // Copies operands into zero padding where a contraction's register tile would otherwise test bounds.
 Graph *pad_operands(const Graph *graph);

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 
 enum { LONG_SUM = 1 << 14 };
-// A GPU adds to each row in turn, so it needs many to keep it busy.
-enum { FEW_ROWS = 64 };
 
 // Where an axis of the dense result, and its phase axis if it has one, lands in the real result:
 // at offset + stride * position + phase.
@@ -254,85 +252,16 @@ static Node *normalize_sum(Graph *graph, const Node *sum) {
     return land(graph, dense_sum(graph, sum, &solution), &sum->is.shape, solution.landings);
 }
 
-// As a gather rounds its positions.
-static Node *round_towards_zero(Graph *graph, Node *x) {
-    if (x->is.kind != KIND_REAL)
-        return x;
-    Node *size = graph_map(graph, FN_FLOOR, graph_map(graph, FN_ABS, x, NULL, NULL), NULL, NULL);
-    Node *is_negative = graph_map(graph, FN_LESS, x, graph_constant(graph, x->is.shape, 0), NULL);
-    return graph_map(graph, FN_WHERE, is_negative, graph_map(graph, FN_NEG, size, NULL, NULL), size);
-}
-
-// Each element of the result sums the gradients whose position names it: a product with a one-hot tensor.
-static Node *scatter_as_contraction(Graph *graph, const Node *scatter, Node *gradient, Node *positions) {
-    const Indexing *old = scatter->is.indexing;
-    int64_t extent = scatter->is.shape.dim[scatter->is.axis];
-    Indexing indexing = {old->space, old->in[0], {identity_access(old->space.rank)}};
-    int place = append_axis(&indexing.space, extent);
-    const Affine *base = &old->in[0].index[scatter->is.axis];
-    Node *named = graph_map(graph, FN_ADD, round_towards_zero(graph, positions),
-                            graph_constant(graph, old->space, (double)base->offset), NULL);
-    for (int axis = 0; axis < old->space.rank; axis++) {
-        if (!base->stride[axis])
-            continue;
-        Node *stride = graph_constant(graph, old->space, (double)base->stride[axis]);
-        Node *term = graph_map(graph, FN_MUL, graph_iota(graph, old->space, axis), stride, NULL);
-        named = graph_map(graph, FN_ADD, named, term, NULL);
-    }
-    named = graph_map(graph, FN_MAXIMUM, named, graph_constant(graph, old->space, 0), NULL);
-    named = graph_map(graph, FN_MINIMUM, named, graph_constant(graph, old->space, (double)extent - 1), NULL);
-    Node *repeated = graph_view(graph, named, indexing.space, &indexing.in[0], 0);
-    Node *one_hot = graph_map(graph, FN_EQUAL, repeated, graph_iota(graph, indexing.space, place), NULL);
-    indexing.in[1] = identity_access(indexing.space.rank);
-    indexing.out.index[scatter->is.axis] = along(place);
-    return normalize_sum(graph, graph_contract(graph, gradient, one_hot, scatter->is.shape, &indexing));
-}
-
-// Whether each position names a whole row of a table, whose axes are the last of the space.
-static bool scatters_rows(const Node *scatter) {
-    const Indexing *indexing = scatter->is.indexing;
-    const Shape *shape = &scatter->is.shape;
-    const Node *positions = scatter->input[1];
-    int leading = (int)(indexing->space.rank - shape->rank) + 1;
-    if (scatter->is.axis != 0 || shape->dim[0] == 1 || is_batched(scatter) ||
-        memcmp(&indexing->in[0].index[0], &(Affine){0}, sizeof(Affine)) != 0)
-        return false;
-    for (int i = 1; i < shape->rank; i++) {
-        int axis = leading + i - 1;
-        if (plain_axis(&indexing->in[0].index[i]) != axis || shape->dim[i] != indexing->space.dim[axis] ||
-            positions->is.op != OP_VIEW || has_axis(input_axes(positions, 0), axis))
-            return false;
-    }
-    return true;
-}
-
-// The kernel for rows takes a matrix, so their axes are merged into one.
-static Node *scatter_into_matrix(Graph *graph, const Node *scatter, Node *gradient, Node *positions) {
-    const Shape *shape = &scatter->is.shape;
-    Indexing indexing = {.space = scatter->is.indexing->space};
-    indexing.space.rank -= shape->rank - 1;
-    Access leading = identity_access(indexing.space.rank);
-    int64_t width = size_along(shape, ~1U, 1);
-    indexing.in[0].index[1] = along(append_axis(&indexing.space, width));
-    indexing.out = identity_access(indexing.space.rank);
-    Operation rows = scatter->is;
-    rows.shape = (Shape){2, {shape->dim[0], width}};
-    rows.indexing = intern_indexing(&indexing);
-    Node *inputs[] = {graph_reshape(graph, gradient, indexing.space),
-                      graph_view(graph, positions, indexing.space, &leading, 0)};
-    return graph_reshape(graph, graph_add(graph, rows, 2, inputs), *shape);
+static bool is_sum(const Node *node) {
+    return node->is.op == OP_CONTRACT || (node->is.op == OP_REDUCE && node->is.reduction == REDUCE_SUM);
 }
 
 static Node *normalize_node(Graph *graph, const Node *old, Node *const *inputs, void *context) {
-    const Lowering *lowering = context;
-    if (old->is.op == OP_SCATTER && scatters_rows(old) &&
-        (!lowering->target->gpu || old->is.shape.dim[0] > FEW_ROWS))
-        return scatter_into_matrix(graph, old, inputs[0], inputs[1]);
-    if (old->is.op == OP_SCATTER)
-        return scatter_as_contraction(graph, old, inputs[0], inputs[1]);
-    if (old->is.op == OP_CONTRACT || (old->is.op == OP_REDUCE && old->is.reduction == REDUCE_SUM))
-        return normalize_sum(graph, graph_add(graph, old->is, old->input_count, inputs));
-    return NULL;
+    if (old->is.op != OP_SCATTER && !is_sum(old))
+        return NULL;
+    Node *node = old->is.op == OP_SCATTER ? lower_scatter(graph, old, inputs, context)
+                                          : graph_add(graph, old->is, old->input_count, inputs);
+    return is_sum(node) ? normalize_sum(graph, node) : node;
 }
 
 Graph *normalize(const Graph *graph, const Lowering *lowering) {
