@@ -197,6 +197,8 @@ static void says_why_it_cannot_use_the_gpu(void **state) {
     assert_refused(run_shell("OCL_ICD_VENDORS=%s %s/cpu_only bench --device gpu", OCLGRIND, folder),
                    "compiled for generic");
     assert_contains(run_ok("OCL_ICD_VENDORS=%s %s/cpu_only info", OCLGRIND, folder), "It would run on cpu");
+    assert_contains(run_ok("OCL_ICD_VENDORS=%s %s/cpu_only info --device gpu --json", OCLGRIND, folder),
+                    "\"device\":null");
 }
 
 static void the_cache_survives_damage_and_is_not_needed(void **state) {

@@ -8,21 +8,20 @@
 #include <string.h>
 
 // `auto` passes over a GPU that the executable has no code for. One that was asked for is an error.
-static DlmDevice *open_device(const DlmModel *model, const DlmArguments *arguments, int threads) {
-    DlmVariants variants = model->programs[model->predict];
-    bool is_auto = !arguments->device || strcmp(arguments->device, "auto") == 0;
-    bool has_gpu_code = variants.variants[variants.count - 1]->gpu;
-    DlmDevice *device =
-        dlm_device_open(is_auto && !has_gpu_code ? "cpu" : arguments->device, arguments->isa, threads);
-    dlm_device_require(device, variants);
-    return device;
-}
-
-DlmSession *dlm_open_session(const DlmModel *model, const DlmArguments *arguments) {
+DlmDevice *dlm_open_device(const DlmModel *model, const DlmArguments *arguments) {
     if (arguments->threads > DLM_MAX_THREADS)
         dlm_fail(DLM_EXIT_BAD_USAGE, "--threads may be at most %d", DLM_MAX_THREADS);
     int threads = arguments->threads == DLM_UNSET ? 0 : (int)arguments->threads;
-    DlmSession *session = dlm_session_open(model, open_device(model, arguments, threads));
+    DlmVariants variants = model->programs[model->predict];
+    bool is_auto = !arguments->device || strcmp(arguments->device, "auto") == 0;
+    bool has_gpu_code = variants.variants[variants.count - 1]->gpu;
+    return dlm_device_open(is_auto && !has_gpu_code ? "cpu" : arguments->device, arguments->isa, threads);
+}
+
+DlmSession *dlm_open_session(const DlmModel *model, const DlmArguments *arguments) {
+    DlmDevice *device = dlm_open_device(model, arguments);
+    dlm_device_require(device, model->programs[model->predict]);
+    DlmSession *session = dlm_session_open(model, device);
     if (arguments->seed != DLM_UNSET)
         session->seed = (uint64_t)arguments->seed;
     for (int i = 0; i < model->option_count; i++)

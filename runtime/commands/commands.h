@@ -10,7 +10,9 @@ typedef DlmExit DlmCommandFunction(const DlmModel *model, const DlmArguments *ar
 
 DlmCommandFunction dlm_train, dlm_eval, dlm_predict, dlm_inspect, dlm_bench, dlm_info, dlm_job;
 
-// On the device that the flags ask for, with their seed and options.
+// The one that the flags ask for, even if the executable has no code for it.
+DlmDevice *dlm_open_device(const DlmModel *model, const DlmArguments *arguments);
+// On that device, with the flags' seed and options.
 DlmSession *dlm_open_session(const DlmModel *model, const DlmArguments *arguments);
 // Where the program would run, such as "cpu avx512, 2 threads, f32". The caller frees it.
 char *dlm_describe_device(const DlmSession *session, int program);

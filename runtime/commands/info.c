@@ -68,6 +68,22 @@ static void describe_device(void *devices, const char *name, const char *descrip
                           json_pack("{ss so}", "name", name, "description", dlm_json_text(description)));
 }
 
+// An executable that cannot run here is when `info` is needed most.
+static json_t *describe_choice(const DlmSession *session) {
+    DlmVariants variants = session->model->programs[session->model->predict];
+    if (!dlm_device_choose(session->device, variants)) {
+        dlm_show("None of its targets runs on the device that it would take");
+        return json_null();
+    }
+    char *choice = dlm_describe_device(session, session->model->predict);
+    dlm_show("It would run on %s", choice);
+    free(choice);
+    char *name = dlm_device_name(session->device, variants);
+    json_t *text = dlm_json_text(name);
+    free(name);
+    return text;
+}
+
 static json_t *describe_devices(const DlmModel *model, const DlmArguments *arguments) {
     json_t *targets = json_array();
     DlmVariants variants = model->programs[model->predict];
@@ -80,15 +96,11 @@ static json_t *describe_devices(const DlmModel *model, const DlmArguments *argum
     dlm_show("Devices");
     json_t *devices = json_array();
     dlm_each_device(describe_device, devices);
-    DlmSession *session = dlm_open_session(model, arguments);
-    char *choice = dlm_describe_device(session, model->predict);
-    dlm_show("It would run on %s", choice);
-    free(choice);
-    char *name = dlm_device_name(session->device, variants);
+    DlmSession *session = dlm_session_open(model, dlm_open_device(model, arguments));
+    json_t *name = describe_choice(session);
     json_t *description = json_pack("{ss so ss? so so si}", "version", DLM_VERSION, "targets", targets, "mpi",
-                                    &dlm_mpi ? dlm_mpi.name : NULL, "devices", devices, "device",
-                                    dlm_json_text(name), "threads", dlm_device_threads(session->device));
-    free(name);
+                                    &dlm_mpi ? dlm_mpi.name : NULL, "devices", devices, "device", name,
+                                    "threads", dlm_device_threads(session->device));
     dlm_session_close(session);
     return description;
 }
