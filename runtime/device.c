@@ -57,14 +57,12 @@ DlmPeak dlm_device_measure_peak(DlmDevice *device) {
 
 const DlmProgram *dlm_device_require(const DlmDevice *device, DlmVariants variants) {
     const DlmProgram *program = dlm_device_choose(device, variants);
-    if (program)
-        return program;
-    const char *targets = variants.count ? variants.variants[0]->target : "no target";
-    for (int i = 1; i < variants.count; i++)
-        targets = dlm_format("%s, %s", targets, variants.variants[i]->target);
-    dlm_fail(DLM_EXIT_BAD_INPUT,
-             "this was compiled for %s, which the device %s or --isa rules out; compile it without --target",
-             targets, device->name);
+    if (!program)
+        dlm_fail(DLM_EXIT_BAD_INPUT,
+                 "this was compiled for no target that the device %s and --isa allow; `info` lists them. "
+                 "Compile it without --target",
+                 device->name);
+    return program;
 }
 
 char *dlm_device_name(DlmDevice *device, DlmVariants variants) {

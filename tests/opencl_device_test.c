@@ -195,7 +195,7 @@ static void says_why_it_cannot_use_the_gpu(void **state) {
     assert_contains(broken.err, "Byte");
     run_ok("cd %s && dlmc net.dlm --target generic -o cpu_only", folder);
     assert_refused(run_shell("OCL_ICD_VENDORS=%s %s/cpu_only bench --device gpu", OCLGRIND, folder),
-                   "compiled for generic");
+                   "compiled for no target that the device gpu:0 (Oclgrind Simulator)");
     assert_contains(run_ok("OCL_ICD_VENDORS=%s %s/cpu_only info", OCLGRIND, folder), "It would run on cpu");
     assert_contains(run_ok("OCL_ICD_VENDORS=%s %s/cpu_only info --device gpu --json", OCLGRIND, folder),
                     "\"device\":null");
