@@ -158,7 +158,9 @@ static double tile_cycles(const Program *program, const Kernel *kernel, const Ti
     for (int input = 0; input < 2; input++)
         streamed += has_axis(input_axes(anchor, input), tile->axis[0]) ? loads[input] : 0;
     // With both operands in the lanes, neighbouring taps reuse loads, which stay in registers meanwhile.
-    double held = streamed == loads[0] + loads[1] ? streamed + 2 : fmin(loads[0], loads[1]) + 1;
+    // Otherwise the vectors stay while the other operand passes by, and clang spills unless it has one to
+    // spare.
+    double held = (streamed ? streamed : fmin(loads[0], loads[1])) + 2;
     if (sums + held > program->lowering.target->registers)
         return INFINITY;
     double terms =

@@ -53,11 +53,16 @@ static void point_of_next_tile(const Emitter *emitter, const Tile *tile, Index n
 
 void prefetch_next_tile(Emitter *emitter, const Tile *tile, Progress *progress, bool is_innermost) {
     int64_t points = tile_points(emitter, tile);
-    if (progress->issued || (progress->steps < points && !is_innermost))
+    if (!emitter->kernel->cold_tiles.count || progress->issued || (progress->steps < points && !is_innermost))
         return;
     progress->issued = true;
     int64_t share = ceil_divide(points, progress->steps);
-    for (int64_t i = 0; i < share && emitter->kernel->cold_tiles.count; i++) {
+    // Finding a point can take as many instructions as a step's products, so later steps pass it by.
+    Routine *routine = emitter->routine;
+    Value *is_early = index_is_within(routine, &progress->step, ceil_divide(points, share));
+    if (!is_known(is_early, 1))
+        begin_if(routine, is_early);
+    for (int64_t i = 0; i < share; i++) {
         Index number = index_constant(i);
         index_add(&number, &progress->step, share);
         Index point[MAX_RANK];
@@ -69,4 +74,6 @@ void prefetch_next_tile(Emitter *emitter, const Tile *tile, Progress *progress, 
                           array, offset_in(*buffer, point));
         }
     }
+    if (!is_known(is_early, 1))
+        end_block(routine);
 }
