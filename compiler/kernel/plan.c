@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { CONFLICTING_STRIDE = 1024 };
+enum { CONFLICTING_VECTORS = 16 };
 
 // Where a tensor is used.
 typedef struct {
@@ -40,7 +40,8 @@ static bool must_be_dense(const Program *program, const Node *node) {
     return node->is.op == OP_EIGH || (node->is.op == OP_COPY && node->is.stream);
 }
 
-// Rows start on a vector, and no stride is a multiple of a kilobyte, whose rows would share cache sets.
+// Rows start on a vector. A panel of a few vectors from each would crowd into few of a cache's sets if the
+// stride were a multiple of a far larger power of two.
 static void set_strides(const Program *program, const Node *node, Buffer *buffer, int64_t examples) {
     const Placement *place = placement(program, node);
     const Shape *shape = &node->is.shape;
@@ -54,7 +55,7 @@ static void set_strides(const Program *program, const Node *node, Buffer *buffer
         int64_t extent = extent_of(shape->dim[axis], examples);
         bool may_pad = !program->lowering.target->calls_blas && !must_be_dense(program, node) &&
                        (!place->reshaped || shape->dim[axis] == BATCH);
-        if (may_pad && extent > 1 && stride * element % CONFLICTING_STRIDE == 0)
+        if (may_pad && extent > 1 && stride * element % (CONFLICTING_VECTORS * lanes * (int)sizeof(float)) == 0)
             stride += DLM_CACHE_LINE / element;
         buffer->stride[axis] = stride;
         buffer->dim[axis] = extent_of(shape->dim[axis], min_of(examples, program->lowering.batch));

@@ -5,10 +5,12 @@
 #include <math.h>
 
 enum {
+    SHORTEST_BLOCK = 192, // terms, against the sums that wait in memory between blocks
     LATENCY = 4,       // of a multiply-add, in cycles
     SMALL_WINDOW = 25, // sums with at most this many terms are unrolled
     SHORT_LOOP = 4,    // as are inner loops no longer than this
     POINTWISE_VECTORS = 4,
+    SPARE_REGISTERS = 2, // for the other operand, and one without which clang spills
     UNROLLED_TERMS = 64, // in one tile of a reduction
 };
 
@@ -144,6 +146,21 @@ typedef struct {
     int64_t size[TILE_AXES];
 } Tile;
 
+// A tile's points are taken with its first axis changing fastest. A load keeps its register until the last
+// point that uses it.
+static double held_loads(const Node *anchor, const Tile *tile) {
+    unsigned axes = input_axes(anchor, has_axis(input_axes(anchor, 1), tile->axis[0]));
+    int64_t loads = 1;
+    int64_t held = 1;
+    for (int i = 0; i < TILE_AXES; i++) {
+        if (has_axis(axes, tile->axis[i]))
+            loads *= tile->size[i];
+        else if (tile->size[i] > 1)
+            held = loads;
+    }
+    return (double)held;
+}
+
 // Cycles for one tile of these sizes, or infinity if it does not fit the registers.
 static double tile_cycles(const Program *program, const Kernel *kernel, const Tile *tile) {
     const Node *anchor = anchor_of(kernel);
@@ -158,10 +175,8 @@ static double tile_cycles(const Program *program, const Kernel *kernel, const Ti
     for (int input = 0; input < 2; input++)
         streamed += has_axis(input_axes(anchor, input), tile->axis[0]) ? loads[input] : 0;
     // With both operands in the lanes, neighbouring taps reuse loads, which stay in registers meanwhile.
-    // Otherwise the vectors stay while the other operand passes by, and clang spills unless it has one to
-    // spare.
-    double held = (streamed ? streamed : fmin(loads[0], loads[1])) + 2;
-    if (sums + held > program->lowering.target->registers)
+    double held = streamed == loads[0] + loads[1] ? streamed : held_loads(anchor, tile);
+    if (sums + held + SPARE_REGISTERS > program->lowering.target->registers)
         return INFINITY;
     double terms =
         (double)size_along(kernel_space(kernel), ~first_axes(anchor->is.shape.rank), kernel->region->chunk);
@@ -191,7 +206,7 @@ double estimate_tile(const Program *program, const Kernel *kernel, const Schedul
         return estimate_matrix_tiles(program, kernel, loops);
     int vector = loops->vector_axis;
     Tile tile = {{vector, -1, -1}, {vector < 0 ? 1 : loops->unroll[vector], 1, 1}};
-    for (int axis = 0, count = 1; axis < anchor_of(kernel)->is.shape.rank; axis++) {
+    for (int axis = (int)anchor_of(kernel)->is.shape.rank - 1, count = 1; axis >= 0; axis--) {
         if (axis == vector || loops->unroll[axis] == 1)
             continue;
         if (count == TILE_AXES)
@@ -296,25 +311,54 @@ static void unroll_short_sum(Kernel *kernel) {
     kernel->schedule.unroll[axis] = space->dim[axis];
 }
 
+// The bytes of the rows' operand that pass by for each panel of the other, or 0 if they pass only once.
+static int64_t passing_bytes(const Program *program, const Kernel *kernel, int rows_input) {
+    const Node *anchor = anchor_of(kernel);
+    const Schedule *schedule = &kernel->schedule;
+    unsigned rows = own_axes(anchor, rows_input);
+    bool repeats = false;
+    for (int level = 0; level < anchor->is.shape.rank; level++) {
+        int axis = schedule->order[level];
+        if (steps_along(program, kernel, axis) <= schedule->unroll[axis])
+            continue;
+        if (has_axis(rows, axis))
+            break;
+        repeats |= has_axis(own_axes(anchor, !rows_input), axis);
+    }
+    int chunk = kernel->region->chunk;
+    int64_t reads = size_along(kernel_space(kernel), rows | ~first_axes(anchor->is.shape.rank), chunk);
+    return repeats ? 4 * min_of(reads, shape_size(&anchor->input[rows_input]->is.shape, chunk)) : 0;
+}
+
+// A long sum is cut into blocks, so that a panel and what passes by it both stay in the second cache.
+static int64_t blocks_wanted(const Program *program, const Kernel *kernel, int vector_input) {
+    const Target *target = program->lowering.target;
+    const Schedule *schedule = &kernel->schedule;
+    int64_t terms =
+        size_along(kernel_space(kernel), ~first_axes(anchor_of(kernel)->is.shape.rank), kernel->region->chunk);
+    int64_t vectors = schedule->vector_axis < 0 ? 1 : schedule->unroll[schedule->vector_axis];
+    int64_t for_panel = ceil_divide(4 * vectors * target->lanes * terms, target->level2_bytes / 4);
+    int64_t for_rows = ceil_divide(passing_bytes(program, kernel, !vector_input), target->level2_bytes / 2);
+    return for_rows * SHORTEST_BLOCK <= terms ? max_of(for_panel, for_rows) : for_panel;
+}
+
 static void schedule_contraction(const Program *program, Kernel *kernel) {
     const Node *anchor = anchor_of(kernel);
-    const Target *target = program->lowering.target;
     const Shape *space = kernel_space(kernel);
     Schedule *schedule = &kernel->schedule;
     int rank = (int)anchor->is.shape.rank;
     choose_register_tile(program, kernel);
-    order_contraction(program, kernel, has_axis(input_axes(anchor, 1), schedule->vector_axis));
+    int vector_input = has_axis(input_axes(anchor, 1), schedule->vector_axis);
+    order_contraction(program, kernel, vector_input);
     if (space->rank == rank)
         return;
     if (!choose_matrix_tiles(program, kernel))
         unroll_short_sum(kernel);
 
-    int64_t vectors = schedule->vector_axis < 0 ? 1 : schedule->unroll[schedule->vector_axis];
-    int64_t panel = 4 * vectors * target->lanes * size_along(space, ~first_axes(rank), kernel->region->chunk);
-    int64_t blocks = ceil_divide(panel, target->level2_bytes / 4);
+    int64_t blocks = blocks_wanted(program, kernel, vector_input);
     // Blocks cut the outermost sum, and a chunk may have too few examples for that.
     int *summed = &schedule->order[rank];
-    if (space->rank > rank + 2 &&
+    if (space->rank >= rank + 2 &&
         kernel_extent(kernel, summed[0]) < min_of(blocks, kernel_extent(kernel, summed[1]))) {
         int shorter = summed[0];
         summed[0] = summed[1];
