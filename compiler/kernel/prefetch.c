@@ -58,6 +58,16 @@ static bool is_in_epilogue(const Kernel *kernel, const Node *node) {
            shape_equal(&node->is.shape, &anchor->is.shape);
 }
 
+// A panel of a large matrix is a line or two from each of many pages, which no processor foresees.
+static bool has_cold_panels(const Program *program, const Kernel *kernel, const Node *node) {
+    const Node *anchor = anchor_of(kernel);
+    const Schedule *schedule = &kernel->schedule;
+    return kernel->kind == KERNEL_CONTRACT && kernel_space(kernel)->rank == anchor->is.shape.rank + 1 &&
+           schedule->order[0] == schedule->vector_axis && !is_batched(node) &&
+           node == anchor->input[has_axis(input_axes(anchor, 1), schedule->vector_axis)] &&
+           placement(program, node)->buffer->is.bytes > 2 * program->lowering.target->level2_bytes;
+}
+
 static void plan_for_nodes(const Program *program, Kernel *kernel, const Nodes *nodes,
                            const Kernel **last_users) {
     EACH (node, *nodes) {
@@ -71,6 +81,8 @@ static void plan_for_nodes(const Program *program, Kernel *kernel, const Nodes *
             continue;
         if (kernel->kind == KERNEL_CONTRACT && placement(program, *node)->layout.outer_axes)
             fetch_next_product(program, kernel, *node, buffer);
+        else if (has_cold_panels(program, kernel, *node))
+            kernel->cold_panels = buffer;
         else if (is_in_epilogue(kernel, *node) && buffer->is.bytes >= cache / 2 &&
                  (is_new_here || !buffer->is.example_bytes))
             PUSH(kernel->cold_tiles, buffer);

@@ -6,10 +6,12 @@
 
 enum {
     SHORTEST_BLOCK = 192, // terms, against the sums that wait in memory between blocks
-    LATENCY = 4,       // of a multiply-add, in cycles
-    SMALL_WINDOW = 25, // sums with at most this many terms are unrolled
-    SHORT_LOOP = 4,    // as are inner loops no longer than this
+    LATENCY = 4,          // of a multiply-add, in cycles
+    SMALL_WINDOW = 25,    // sums with at most this many terms are unrolled
+    SHORT_LOOP = 4,       // as are inner loops no longer than this
     POINTWISE_VECTORS = 4,
+    PAGE_BYTES = 4096,
+    PANEL_PAGES = 512,   // a quarter of those that a core remembers; huge pages are not assured
     SPARE_REGISTERS = 2, // for the other operand, and one without which clang spills
     UNROLLED_TERMS = 64, // in one tile of a reduction
 };
@@ -330,14 +332,17 @@ static int64_t passing_bytes(const Program *program, const Kernel *kernel, int r
     return repeats ? 4 * min_of(reads, shape_size(&anchor->input[rows_input]->is.shape, chunk)) : 0;
 }
 
-// A long sum is cut into blocks, so that a panel and what passes by it both stay in the second cache.
+// A long sum is cut into blocks, so that a panel and what passes by it both stay in the second cache, and
+// the panel lies on few pages.
 static int64_t blocks_wanted(const Program *program, const Kernel *kernel, int vector_input) {
     const Target *target = program->lowering.target;
     const Schedule *schedule = &kernel->schedule;
-    int64_t terms =
-        size_along(kernel_space(kernel), ~first_axes(anchor_of(kernel)->is.shape.rank), kernel->region->chunk);
+    int64_t terms = size_along(kernel_space(kernel), ~first_axes(anchor_of(kernel)->is.shape.rank),
+                               kernel->region->chunk);
     int64_t vectors = schedule->vector_axis < 0 ? 1 : schedule->unroll[schedule->vector_axis];
     int64_t for_panel = ceil_divide(4 * vectors * target->lanes * terms, target->level2_bytes / 4);
+    int64_t bytes = 4 * shape_size(&anchor_of(kernel)->input[vector_input]->is.shape, kernel->region->chunk);
+    for_panel = max_of(for_panel, ceil_divide(min_of(terms, bytes / PAGE_BYTES), PANEL_PAGES));
     int64_t for_rows = ceil_divide(passing_bytes(program, kernel, !vector_input), target->level2_bytes / 2);
     return for_rows * SHORTEST_BLOCK <= terms ? max_of(for_panel, for_rows) : for_panel;
 }

@@ -77,3 +77,37 @@ void prefetch_next_tile(Emitter *emitter, const Tile *tile, Progress *progress, 
     if (!is_known(is_early, 1))
         end_block(routine);
 }
+
+void prefetch_next_panel(Emitter *emitter, const Tile *tile, const Progress *progress) {
+    const Kernel *kernel = emitter->kernel;
+    const Schedule *schedule = &kernel->schedule;
+    const Node *anchor = anchor_of(kernel);
+    const Buffer *weights = kernel->cold_panels;
+    if (!weights || tile->matrix.rows)
+        return;
+    // The tiles that use a panel share the fetching of the next one.
+    int vector = schedule->vector_axis;
+    int term = (int)anchor->is.shape.rank;
+    Progress passes = {.steps = 1};
+    for (int level = 1; level < term; level++) {
+        int axis = schedule->order[level];
+        Index number = index_divide(emitter->routine, &tile->start[axis], schedule->unroll[axis]);
+        advance_progress(&passes, &number, ceil_divide(kernel_extent(kernel, axis), schedule->unroll[axis]));
+    }
+    if (passes.steps == 1) // it waits for memory in any case
+        return;
+    Index point[MAX_RANK];
+    memcpy(point, tile->start, sizeof point);
+    point[term] = index_divide(emitter->routine, &progress->step, passes.steps);
+    index_add(&point[term], &passes.step, ceil_divide(progress->steps, passes.steps));
+    index_add(&point[term], &(Index){.count = 1, .terms = {{tile->block, 1}}}, schedule->block);
+    int64_t width = schedule->unroll[vector] * lanes_along(emitter, vector);
+    point[vector].constant += width;
+    int input = has_axis(input_axes(anchor, 1), vector);
+    Affine in_memory = offset_through(weights, &anchor->is.indexing->in[input]);
+    for (int64_t column = 0; column < width; column += DLM_CACHE_LINE / dlm_type_bytes(weights->is.type)) {
+        Index offset = index_apply(&in_memory, point);
+        offset.constant += column;
+        emit_prefetch(emitter, LOOP_PREFETCH, array_of(emitter, weights), offset);
+    }
+}

@@ -187,6 +187,7 @@ static void emit_loops(Sum sum, int level) {
     int64_t steps = block ? block : kernel_extent(kernel, axis) / step;
     advance_progress(&sum.tile.progress, &counter, steps);
     advance_progress(&sum.progress, &counter, steps);
+    prefetch_next_panel(sum.emitter, &sum.tile, &sum.progress);
     prefetch_next_tile(sum.emitter, &sum.tile, &sum.progress, !has_loops_within(kernel, level));
     emit_prefetches(sum.emitter, &sum.tile.progress, !has_loops_within(kernel, level));
     emit_loops(sum, level + 1);

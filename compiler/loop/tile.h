@@ -51,3 +51,5 @@ void advance_progress(Progress *progress, const Index *counter, int64_t extent);
 void emit_prefetches(Emitter *emitter, Progress *progress, bool is_innermost);
 // Likewise the next tile's part of the kernel's cold tiles, by the progress of this tile's sum.
 void prefetch_next_tile(Emitter *emitter, const Tile *tile, Progress *progress, bool is_innermost);
+// And this step's part of the next of its cold panels.
+void prefetch_next_panel(Emitter *emitter, const Tile *tile, const Progress *progress);
