@@ -20,6 +20,20 @@ static void long_gathers_have_no_one_hot_gradient(void **state) {
     run_ok("dlmc check tests/corners/lines.dlm --target native,generic");
 }
 
+static const char *code_of(const char *kernel) {
+    return run_ok(
+        "dlmc tests/corners/panels.dlm --target avx2 --emit c | sed -n '/^INLINE.*_%s_loops/,/^}/p'", kernel);
+}
+
+static void products_are_fed_from_registers_and_caches(void **state) {
+    (void)state;
+    assert_contains(run_ok("dlmc tests/corners/panels.dlm --target avx2 --emit kernels"),
+                    "[a=batch b=24 c=32 d=24 | e=8]  loops a b*3 c d^*3 e");
+    assert_contains(code_of("conv3_input_gradient"), "load(a2");
+    assert_null(strstr(code_of("conv3_input_gradient"), "gather("));
+    assert_contains(code_of("dense1_forward"), "prefetch(a");
+}
+
 #define CORNER(model) {.name = #model, .test_func = agrees_with_the_interpreter, .initial_state = #model}
 
 int main(void) {
@@ -28,12 +42,14 @@ int main(void) {
         CORNER(cancelling),
         CORNER(chains),
         CORNER(extents),
+        CORNER(panels),
         CORNER(positions),
         CORNER(products),
         CORNER(transforms),
         CORNER(volumes),
         cmocka_unit_test(long_axes_are_transformed_in_segments),
         cmocka_unit_test(long_gathers_have_no_one_hot_gradient),
+        cmocka_unit_test(products_are_fed_from_registers_and_caches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -120,7 +120,8 @@ static Node *with_lane(Layouts *state, Graph *graph, Node *x, int lane) {
         return copy(state, graph, x, lane, 0);
     // Weights are transposed before they are transformed: they are smaller then, and need not be kept.
     Node *turned = with_lane(state, graph, x->input[0], lane_of_input(x, lane));
-    return add(state, graph, x->is, 1, &turned);
+    // A transform whose lanes run along its own axis leaves its input free, so that may not have moved.
+    return turned == x->input[0] ? copy(state, graph, x, lane, 0) : add(state, graph, x->is, 1, &turned);
 }
 
 // The operand that has been in its layout longest decides, so that a gradient yields to its weight.
