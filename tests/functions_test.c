@@ -16,13 +16,31 @@ typedef struct {
 } Sweep;
 
 static const Sweep sweeps[] = {
-    {FN_EXP, -87, 88, 0, 4e-7},    {FN_LOG, 1e-30, 4, 0, 4e-7},     {FN_LOG, 1, 1e30, 0, 4e-7},
-    {FN_TANH, -12, 12, 0, 4e-7},   {FN_TANH, -1e-3, 1e-3, 0, 4e-7}, {FN_SIGMOID, -80, 80, 0, 4e-7},
-    {FN_ERF, -6, 6, 0, 4e-7},      {FN_ERF, -1e-3, 1e-3, 0, 4e-7},  {FN_ERFINV, -0.99999, 0.99999, 0, 4e-7},
-    {FN_SQRT, 0, 1e6, 0, 2e-7},    {FN_RSQRT, 1e-6, 1e6, 0, 3e-7},  {FN_FLOOR, -100, 100, 0, 0},
-    {FN_FLOOR, -1e12, 1e12, 0, 0}, {FN_SIN, -100, 100, 0, 2e-7},    {FN_COS, -100, 100, 0, 2e-7},
-    {FN_POW, 0, 100, 1.3, 2e-6},   {FN_POW, -3, 3, 5, 4e-6},        {FN_MAXIMUM, -3, 3, 1, 0},
+    {FN_EXP, -87, 88, 0, 4e-7},
+    {FN_LOG, 1e-30, 4, 0, 4e-7},
+    {FN_LOG, 1, 1e30, 0, 4e-7},
+    {FN_TANH, -12, 12, 0, 4e-7},
+    {FN_TANH, -1e-3, 1e-3, 0, 4e-7},
+    {FN_SIGMOID, -80, 80, 0, 4e-7},
+    {FN_ERF, -6, 6, 0, 4e-7},
+    {FN_ERF, -1e-3, 1e-3, 0, 4e-7},
+    {FN_ERFINV, -0.99999, 0.99999, 0, 4e-7},
+    {FN_SQRT, 0, 1e6, 0, 2e-7},
+    {FN_RSQRT, 1e-6, 1e6, 0, 3e-7},
+    {FN_FLOOR, -100, 100, 0, 0},
+    {FN_FLOOR, -1e12, 1e12, 0, 0},
+    {FN_SIN, -100, 100, 0, 2e-7},
+    {FN_COS, -100, 100, 0, 2e-7},
+    {FN_POW, 0, 100, 1.3, 2e-6},
+    {FN_POW, -3, 3, 5, 4e-6},
+    {FN_MAXIMUM, -3, 3, 1, 0},
     {FN_MINIMUM, -3, 3, 1, 0},
+    {FN_SIN, -2e6, 2e6, 0, 2e-7},
+    {FN_COS, -2e6, 2e6, 0, 2e-7},
+    {FN_SIN, -1e-20, 1e-20, 0, 2e-7},
+    {FN_COS, 0, 1e30, 0, 2e-7},
+    {FN_ERFINV, 0.999, 1, 0, 4e-7},
+    {FN_ERFINV, -1e-3, 1e-3, 0, 4e-7},
 };
 
 // Arguments outside a function's domain, which must give the same infinity, zero or NaN.

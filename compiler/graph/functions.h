@@ -29,9 +29,9 @@ typedef enum { KIND_BOOLEAN, KIND_INTEGER, KIND_REAL, KIND_OF_OPERANDS } Kind;
     X(SIGMOID,  "sigmoid",  1, REAL,        24, 1 / (1 + exp(-a)),        "f_sigmoid($0)",       "g y mul 1 y sub mul") \
     X(TANH,     "tanh",     1, REAL,        30, tanh(a),                  "f_tanh($0)",          "g 1 y y mul sub mul") \
     X(ERF,      "erf",      1, REAL,        24, erf(a),                   "f_erf($0)",           "g 1.1283791670955126 mul a a mul neg exp mul") \
-    X(ERFINV,   "erfinv",   1, REAL,        99, inverse_erf(a),           "f_erfinv($0)",        "g 0.886226925452758 mul y y mul exp mul") \
-    X(SIN,      "sin",      1, REAL,        99, sin(a),                   "f_sin($0)",           "g a cos mul") \
-    X(COS,      "cos",      1, REAL,        99, cos(a),                   "f_cos($0)",           "g a sin mul neg") \
+    X(ERFINV,   "erfinv",   1, REAL,        55, inverse_erf(a),           "f_erfinv($0)",        "g 0.886226925452758 mul y y mul exp mul") \
+    X(SIN,      "sin",      1, REAL,        40, sin(a),                   "f_sin($0)",           "g a cos mul") \
+    X(COS,      "cos",      1, REAL,        40, cos(a),                   "f_cos($0)",           "g a sin mul neg") \
     X(LESS,     "less",     2, BOOLEAN,      1, a < b,                    "f_less($0, $1)",      "") \
     X(AT_MOST,  "at_most",  2, BOOLEAN,      1, a <= b,                   "f_at_most($0, $1)",   "") \
     X(EQUAL,    "equal",    2, BOOLEAN,      1, a == b,                   "f_equal($0, $1)",     "") \

@@ -46,7 +46,7 @@ struct Kernel {
     Schedule schedule;
     LIST(Prefetch) prefetches;
     LIST(const Buffer *) cold_tiles; // each tile fetches its own part of these
-    const Buffer *cold_panels;       // weights whose next panel is fetched while one is used, or NULL
+    const Buffer *cold_panels;       // the operand whose next panel is fetched while one is used, or NULL
     bool waits;                      // see DlmKernel
     // On a GPU: how its work is dealt out, and whether it shares a launch with the kernel before it.
     struct Mapping *mapping;

@@ -63,9 +63,10 @@ static bool has_cold_panels(const Program *program, const Kernel *kernel, const 
     const Node *anchor = anchor_of(kernel);
     const Schedule *schedule = &kernel->schedule;
     return kernel->kind == KERNEL_CONTRACT && kernel_space(kernel)->rank == anchor->is.shape.rank + 1 &&
-           schedule->order[0] == schedule->vector_axis && !is_batched(node) &&
+           schedule->vector_axis >= 0 &&
            node == anchor->input[has_axis(input_axes(anchor, 1), schedule->vector_axis)] &&
-           placement(program, node)->buffer->is.bytes > 2 * program->lowering.target->level2_bytes;
+           shape_size(&node->is.shape, kernel->region->chunk) * (int)sizeof(float) >
+               2 * program->lowering.target->level2_bytes;
 }
 
 static void plan_for_nodes(const Program *program, Kernel *kernel, const Nodes *nodes,

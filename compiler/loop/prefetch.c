@@ -82,14 +82,17 @@ void prefetch_next_panel(Emitter *emitter, const Tile *tile, const Progress *pro
     const Kernel *kernel = emitter->kernel;
     const Schedule *schedule = &kernel->schedule;
     const Node *anchor = anchor_of(kernel);
-    const Buffer *weights = kernel->cold_panels;
-    if (!weights || tile->matrix.rows)
+    const Buffer *operand = kernel->cold_panels;
+    if (!operand || tile->matrix.rows)
         return;
     // The tiles that use a panel share the fetching of the next one.
     int vector = schedule->vector_axis;
     int term = (int)anchor->is.shape.rank;
     Progress passes = {.steps = 1};
-    for (int level = 1; level < term; level++) {
+    int level = 0;
+    while (schedule->order[level] != vector)
+        level++;
+    while (++level < term) {
         int axis = schedule->order[level];
         Index number = index_divide(emitter->routine, &tile->start[axis], schedule->unroll[axis]);
         advance_progress(&passes, &number, ceil_divide(kernel_extent(kernel, axis), schedule->unroll[axis]));
@@ -104,10 +107,10 @@ void prefetch_next_panel(Emitter *emitter, const Tile *tile, const Progress *pro
     int64_t width = schedule->unroll[vector] * lanes_along(emitter, vector);
     point[vector].constant += width;
     int input = has_axis(input_axes(anchor, 1), vector);
-    Affine in_memory = offset_through(weights, &anchor->is.indexing->in[input]);
-    for (int64_t column = 0; column < width; column += DLM_CACHE_LINE / dlm_type_bytes(weights->is.type)) {
+    Affine in_memory = offset_through(operand, &anchor->is.indexing->in[input]);
+    for (int64_t column = 0; column < width; column += DLM_CACHE_LINE / dlm_type_bytes(operand->is.type)) {
         Index offset = index_apply(&in_memory, point);
         offset.constant += column;
-        emit_prefetch(emitter, LOOP_PREFETCH, array_of(emitter, weights), offset);
+        emit_prefetch(emitter, LOOP_PREFETCH, array_of(emitter, operand), offset);
     }
 }

@@ -229,6 +229,13 @@ static int given_lane(Layouts *state, const Node *old, int fallback) {
     return fallback;
 }
 
+// A product reads each element many times, and would convert a byte at each.
+static Node *as_floats(Layouts *state, Graph *graph, Node *x) {
+    bool is_narrow =
+        x->is.op == OP_INPUT ? x->is.storage != DLM_F32 : x->is.op == OP_MAP && x->is.kind == KIND_BOOLEAN;
+    return is_narrow && is_batched(x) ? copy(state, graph, x, *lane_of(state, x), 0) : x;
+}
+
 static Node *lay_out_contraction(Layouts *state, Graph *graph, const Node *old, Node *const *inputs) {
     int lane = given_lane(state, old, choose_lane(state, old, inputs));
     // Each point of these axes is a matrix product of its own, whose operands should lie together.
@@ -236,8 +243,8 @@ static Node *lay_out_contraction(Layouts *state, Graph *graph, const Node *old, 
     Node *operands[2];
     for (int i = 0; i < 2; i++) {
         Terms terms = terms_of(state, old, i, lane);
-        Node *operand = operands[i] =
-            with_lane(state, graph, inputs[i], input_axis_along(old, i, terms.step ? terms.axis : lane));
+        Node *operand = operands[i] = with_lane(state, graph, as_floats(state, graph, inputs[i]),
+                                                input_axis_along(old, i, terms.step ? terms.axis : lane));
         for (int axis = 0; operand->is.op == OP_LINEAR && axis < old->is.shape.rank; axis++)
             if (has_axis(independent, axis))
                 state->layouts.at[operand->id].outer_axes |= 1U << input_axis_along(old, i, axis);

@@ -1,4 +1,4 @@
-// The scalar functions, on vectors and on single floats. exp, log, tanh, sigmoid and erf are within 4e-7
+// The scalar functions, on vectors and on single floats. All but pow are within 4e-7
 // of the true value, relatively; results below the smallest normal float become 0.
 #pragma once
 
@@ -92,24 +92,47 @@ OVERLOAD Floats f_erf(Floats x) {
                          : with_sign_of(far, x);
 }
 
-// Newton's method, from a start that is right in the limit of both tails. Only initializers and noise use it.
-static __attribute__((overloadable, unused)) float f_erfinv(float y) {
-    if (!(y * y < 1))
-        return y * y == 1 ? y * INFINITE : NOT_A_NUMBER;
-    double tail = __builtin_log1p(-(double)y * y);
-    double bend = 4.3308 + (tail / 2);
-    double x = __builtin_copysign(__builtin_sqrt(__builtin_sqrt((bend * bend) - (tail * 6.8027)) - bend), y);
-    for (int round = 0; round < 2; round++)
-        x -= (__builtin_erf(x) - y) * __builtin_exp(x * x) * 0.886226925452758;
-    return (float)x;
+// Its ratio to y is smooth in -log(1 - y^2), and in the tails in the root of that.
+OVERLOAD Floats f_erfinv(Floats y) {
+    Floats depth = -f_log((1.0F - y) * (1.0F + y));
+    Floats near = POLYNOMIAL(depth - 2.0F, -8.79101769e-09F, 6.27922034e-08F, 2.94120468e-07F,
+                             -4.83936583e-06F, 7.64030392e-06F, 0.00021586442F, -0.00169221486F,
+                             -0.00196809275F, 0.249768093F, 1.37721515F);
+    Floats far = POLYNOMIAL(f_sqrt(depth) - 3.0F, 0.000127445353F, -0.000317901809F, -7.43261553e-05F,
+                            0.00149493397F, -0.00358818029F, 0.00568347843F, -0.00763917482F, 0.00944565516F,
+                            1.00167513F, 2.83297682F);
+    return y * (depth < 5.0F ? near : far);
 }
 
-OVERLOAD float f_sin(float x) {
-    return __builtin_sinf(x);
+#define LARGEST_ANGLE 1e6F
+static __attribute__((unused, noinline)) Floats mend_large_angles(Floats x, Floats wave, bool is_cosine) {
+    for (int lane = 0; lane < LANES; lane++)
+        if (__builtin_fabsf(x[lane]) > LARGEST_ANGLE)
+            wave[lane] = is_cosine ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]);
+    return wave;
 }
-OVERLOAD float f_cos(float x) {
-    return __builtin_cosf(x);
+
+// x = n pi + r, or (n - 1/2) pi + r for a cosine. Only doubles keep the digits of a small r.
+INLINE Floats wave_at(Floats x, bool is_cosine) {
+    typedef VECTOR_OF(double) Doubles;
+    Doubles wide = __builtin_convertvector(x, Doubles);
+    Doubles n = ((wide * 0.3183098861837907 + (is_cosine ? 0.5 : 0)) + 0x1.8p52) - 0x1.8p52;
+    Doubles turns = is_cosine ? n - 0.5 : n;
+    Doubles r = (wide - (turns * 0x1.921fb544p+1)) - (turns * 0x1.0b4611a626331p-33);
+    Doubles square = r * r;
+    Doubles series = (square * 2.6018867774e-06) - 0.000198074119573;
+    series = (((series * square) + 0.00833302505767) * square) - 0.166666566817;
+    Floats size = __builtin_convertvector(r * ((series * square) + 0.999999994688), Floats);
+    Floats wave = (Floats)((Words)size ^ ((Words)(__builtin_convertvector(n, Floats) + 0x1.8p23F) << 31));
+    return __builtin_reduce_or(f_abs(x) > LARGEST_ANGLE) ? mend_large_angles(x, wave, is_cosine) : wave;
 }
+OVERLOAD Floats f_sin(Floats x) {
+    return wave_at(x, false);
+}
+OVERLOAD Floats f_cos(Floats x) {
+    return wave_at(x, true);
+}
+
 OVERLOAD float f_pow(float a, float b) {
     return __builtin_powf(a, b);
 }
@@ -137,13 +160,6 @@ ON_ONE_FLOAT(f_log)
 ON_ONE_FLOAT(f_sigmoid)
 ON_ONE_FLOAT(f_tanh)
 ON_ONE_FLOAT(f_erf)
-
-#define ON_EACH_LANE(name)                                                                                   \
-    static __attribute__((overloadable, unused, noinline)) Floats name(Floats x) {                           \
-        for (int lane = 0; lane < LANES; lane++)                                                             \
-            x[lane] = name(x[lane]);                                                                         \
-        return x;                                                                                            \
-    }
-ON_EACH_LANE(f_erfinv)
-ON_EACH_LANE(f_sin)
-ON_EACH_LANE(f_cos)
+ON_ONE_FLOAT(f_erfinv)
+ON_ONE_FLOAT(f_sin)
+ON_ONE_FLOAT(f_cos)
