@@ -75,21 +75,31 @@ OVERLOAD Floats f_sigmoid(Floats x) {
     return 1.0F / (1.0F + f_exp(-x));
 }
 
-OVERLOAD Floats f_tanh(Floats x) {
-    Floats far = 1.0F - (2.0F / (f_exp(2.0F * f_abs(x)) + 1.0F));
-    return f_abs(x) < 0.625F ? x * POLYNOMIAL(x * x, -0.00567242131F, 0.0206031464F, -0.0537252314F,
-                                              0.133311853F, -0.333332628F, 1.0F)
-                             : with_sign_of(far, x);
+// 1 - 2^x for x from -126 to 0, with all its digits near 0 too. The low bits of `shifted` are an exponent.
+INLINE Floats one_less_power(Floats x) {
+    Floats shifted = x + (0x1.8p23F + 127);
+    Floats r = x - (shifted - (0x1.8p23F + 127));
+    Floats power = (Floats)((Words)shifted << 23);
+    return (1.0F - power) - ((power * r) * POLYNOMIAL(r, 0.000153828398F, 0.00133873883F, 0.00961830933F,
+                                                      0.0555036739F, 0.240226492F, 0.693147182F));
 }
 
-// Away from 0, log erfc is close to a polynomial.
+// A NaN stays.
+INLINE Floats size_up_to(Floats x, float most) {
+    return most < f_abs(x) ? splat(most) : f_abs(x);
+}
+
+OVERLOAD Floats f_tanh(Floats x) {
+    Floats rise = one_less_power(size_up_to(x, 10.0F) * -2.88539008F);
+    return with_sign_of(rise / (2.0F - rise), x);
+}
+
+// The logarithm of erfc is close to a polynomial.
 OVERLOAD Floats f_erf(Floats x) {
-    Floats size = f_minimum(f_abs(x), splat(4.0F));
-    Floats far = 1.0F - f_exp(POLYNOMIAL(size, 0.000168241022F, -0.00279915053F, 0.0213560537F, -0.102320023F,
-                                         -0.638814867F, -1.12681627F, -0.000379472534F));
-    return size < 0.875F ? x * POLYNOMIAL(x * x, -0.000622242049F, 0.00503587164F, -0.0267939549F,
-                                          0.112825245F, -0.376125574F, 1.12837911F)
-                         : with_sign_of(far, x);
+    Floats size = size_up_to(x, 4.0F);
+    Floats slope = POLYNOMIAL(size, -5.97538019e-05F, 0.000557353604F, -0.00182816689F, -0.000265111332F,
+                              0.0278522093F, -0.148321569F, -0.918444693F, -1.62790704F);
+    return with_sign_of(one_less_power(size * slope), x);
 }
 
 // Its ratio to y is smooth in -log(1 - y^2), and in the tails in the root of that.
