@@ -58,31 +58,52 @@ static bool is_in_epilogue(const Kernel *kernel, const Node *node) {
            shape_equal(&node->is.shape, &anchor->is.shape);
 }
 
-// A panel of a large matrix is a line or two from each of many pages, which no processor foresees.
-static bool has_cold_panels(const Program *program, const Kernel *kernel, const Node *node) {
+// The operand of a matrix product that is read in panels, or NULL.
+static const Node *panelled_operand(const Kernel *kernel) {
     const Node *anchor = anchor_of(kernel);
-    const Schedule *schedule = &kernel->schedule;
-    return kernel->kind == KERNEL_CONTRACT && kernel_space(kernel)->rank == anchor->is.shape.rank + 1 &&
-           schedule->vector_axis >= 0 &&
-           node == anchor->input[has_axis(input_axes(anchor, 1), schedule->vector_axis)] &&
-           shape_size(&node->is.shape, kernel->region->chunk) * (int)sizeof(float) >
-               2 * program->lowering.target->level2_bytes;
+    int vector = kernel->schedule.vector_axis;
+    if (kernel->kind != KERNEL_CONTRACT || kernel_space(kernel)->rank != anchor->is.shape.rank + 1 ||
+        vector < 0)
+        return NULL;
+    return anchor->input[has_axis(input_axes(anchor, 1), vector)];
 }
 
-static void plan_for_nodes(const Program *program, Kernel *kernel, const Nodes *nodes,
-                           const Kernel **last_users) {
+static int64_t weight_bytes(const Program *program, const Region *region) {
+    int64_t bytes = 0;
+    for (int i = 0; i < region->count; i++) {
+        const Node *operand = panelled_operand(program->kernels.at[region->first + i]);
+        bytes += operand && !is_batched(operand) ? shape_size(&operand->is.shape, 1) * (int)sizeof(float) : 0;
+    }
+    return bytes;
+}
+
+typedef struct {
+    const Program *program;
+    const Kernel **last_users; // by buffer
+    int64_t weight_bytes;      // of the present region, whose weights push each other out of the cache
+} Planner;
+
+// A panel is a line or two from each of many rows, which no processor foresees.
+static bool has_cold_panels(const Planner *planner, const Kernel *kernel, const Node *node) {
+    int64_t bytes = is_batched(node) ? shape_size(&node->is.shape, kernel->region->chunk) * (int)sizeof(float)
+                                     : planner->weight_bytes;
+    return node == panelled_operand(kernel) && bytes > 2 * planner->program->lowering.target->level2_bytes;
+}
+
+static void plan_for_nodes(const Planner *planner, Kernel *kernel, const Nodes *nodes) {
+    const Program *program = planner->program;
     EACH (node, *nodes) {
         const Buffer *buffer =
             nodes == &kernel->stores ? written_buffer(program, *node) : placement(program, *node)->buffer;
-        const Kernel *last_user = last_users[buffer->index];
-        last_users[buffer->index] = kernel;
+        const Kernel *last_user = planner->last_users[buffer->index];
+        planner->last_users[buffer->index] = kernel;
         int64_t cache = program->lowering.target->level2_bytes;
         bool is_new_here = !last_user || last_user->region != kernel->region;
         if (last_user == kernel || buffer->is.bytes < cache / 4)
             continue;
         if (kernel->kind == KERNEL_CONTRACT && placement(program, *node)->layout.outer_axes)
             fetch_next_product(program, kernel, *node, buffer);
-        else if (has_cold_panels(program, kernel, *node))
+        else if (has_cold_panels(planner, kernel, *node))
             kernel->cold_panels = buffer;
         else if (is_in_epilogue(kernel, *node) && buffer->is.bytes >= cache / 2 &&
                  (is_new_here || !buffer->is.example_bytes))
@@ -93,9 +114,11 @@ static void plan_for_nodes(const Program *program, Kernel *kernel, const Nodes *
 }
 
 void plan_prefetches(Program *program) {
-    const Kernel **last_users = NEW(const Kernel *, program->buffers.count);
+    Planner planner = {program, .last_users = NEW(const Kernel *, program->buffers.count)};
     EACH (kernel, program->kernels) {
-        plan_for_nodes(program, *kernel, &(*kernel)->loads, last_users);
-        plan_for_nodes(program, *kernel, &(*kernel)->stores, last_users);
+        if ((*kernel)->position == (*kernel)->region->first)
+            planner.weight_bytes = weight_bytes(program, (*kernel)->region);
+        plan_for_nodes(&planner, *kernel, &(*kernel)->loads);
+        plan_for_nodes(&planner, *kernel, &(*kernel)->stores);
     }
 }
