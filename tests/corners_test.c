@@ -42,6 +42,7 @@ int main(void) {
         CORNER(cancelling),
         CORNER(chains),
         CORNER(extents),
+        CORNER(long_sums),
         CORNER(panels),
         CORNER(positions),
         CORNER(products),

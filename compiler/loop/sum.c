@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum { LONG_CHAIN = 4096 }; // of additions
+
 typedef struct {
     Value *total, *position; // variables; the second only for an argmax
 } Accumulator;
@@ -130,20 +132,92 @@ static bool has_loops_within(const Kernel *kernel, int level) {
     return false;
 }
 
+static void start_accumulators(const Sum *sum) {
+    const Kernel *kernel = sum->emitter->kernel;
+    Routine *routine = sum->emitter->routine;
+    for (int64_t i = 0; i < kernel->members.count * sum->points; i++) {
+        const Node *member = kernel->members.at[i / sum->points];
+        Value *initial[] = {emit_float(routine, neutral_value(member)), emit_float(routine, 0)};
+        for (int k = 0; k < 2 && kernel->schedule.vector_axis >= 0; k++)
+            initial[k] = emit_splat(routine, initial[k]);
+        if (is_summed(member))
+            sum->accumulators[i].total = emit_variable(routine, initial[0]);
+        if (member->is.reduction == REDUCE_ARGMAX)
+            sum->accumulators[i].position = emit_variable(routine, initial[1]);
+    }
+}
+
+static int64_t steps_from(const Sum *sum, int level) {
+    const Kernel *kernel = sum->emitter->kernel;
+    int64_t steps = 1;
+    for (; level < kernel_space(kernel)->rank; level++) {
+        int axis = kernel->schedule.order[level];
+        steps *= ceil_divide(kernel_extent(kernel, axis), lanes_along(sum->emitter, axis));
+    }
+    return steps;
+}
+
+// One long chain of additions loses digits, so one loop is cut into pieces, about as many as each is long.
+// Returns the steps of a piece, or 0. A contraction has its blocks against that, and a GPU its teams.
+static int64_t steps_a_subtotal(const Sum *sum, int level) {
+    const Kernel *kernel = sum->emitter->kernel;
+    int64_t steps = steps_from(sum, (int)sum->anchor->is.shape.rank);
+    bool is_long = kernel->kind == KERNEL_REDUCE && !kernel->mapping && steps >= LONG_CHAIN;
+    EACH (member, kernel->members)
+        is_long &= !is_summed(*member) || (*member)->is.reduction == REDUCE_SUM;
+    int64_t wanted = (int64_t)sqrt((double)steps);
+    int64_t within = steps_from(sum, level + 1);
+    return is_long && within < wanted && wanted <= steps_from(sum, level) ? ceil_divide(wanted, within) : 0;
+}
+
+// Returns the counter. Each piece has accumulators of its own.
+static Index begin_terms(Sum *sum, int level, Value *from, Value *to) {
+    Routine *routine = sum->emitter->routine;
+    int64_t steps = steps_a_subtotal(sum, level);
+    if (steps) {
+        Index start = index_of(from);
+        Index length = index_of(to);
+        index_add(&length, &start, -1);
+        Index piece =
+            index_of(begin_for(routine, emit_integer(routine, 0), ceiling_of(routine, length, steps)));
+        index_add(&start, &piece, steps);
+        from = index_value(routine, &start);
+        start.constant += steps;
+        to = emit_binary(routine, LOOP_MINIMUM, to, index_value(routine, &start));
+        sum->accumulators = NEW(Accumulator, sum->emitter->kernel->members.count * sum->points);
+        start_accumulators(sum);
+    }
+    return index_of(begin_for(routine, from, to));
+}
+
+static void end_terms(const Sum *sum, const Accumulator *totals) {
+    Routine *routine = sum->emitter->routine;
+    end_block(routine);
+    if (sum->accumulators == totals)
+        return;
+    for (int64_t i = 0; i < sum->emitter->kernel->members.count * sum->points; i++)
+        if (totals[i].total)
+            emit_set(routine, totals[i].total,
+                     emit_map(routine, FN_ADD, emit_get(routine, totals[i].total),
+                              emit_get(routine, sum->accumulators[i].total), NULL));
+    end_block(routine);
+}
+
 static void emit_loops(Sum sum, int level);
 
 static void emit_vector_loop(Sum sum, int level, int axis) {
     Routine *routine = sum.emitter->routine;
     int lanes = sum.emitter->program->lowering.target->lanes;
     Value *extent = present_extent(sum.emitter, axis);
+    const Accumulator *totals = sum.accumulators;
     Index counter =
-        index_of(begin_for(routine, emit_integer(routine, 0), ceiling_of(routine, index_of(extent), lanes)));
+        begin_terms(&sum, level, emit_integer(routine, 0), ceiling_of(routine, index_of(extent), lanes));
     Index *start = &sum.tile.start[axis];
     *start = (Index){.lane = 1, .lanes = lanes};
     index_add(start, &counter, lanes);
     sum.real_lanes = emit_binary(routine, LOOP_LESS, index_value(routine, start), extent);
     emit_loops(sum, level + 1);
-    end_block(routine);
+    end_terms(&sum, totals);
 }
 
 static void emit_loops(Sum sum, int level) {
@@ -179,7 +253,8 @@ static void emit_loops(Sum sum, int level) {
                          emit_binary(routine, LOOP_ADD, from, emit_integer(routine, block)));
     }
     skip_padding(&sum, level, &from, &to);
-    Index counter = index_of(begin_for(routine, from, to));
+    const Accumulator *totals = sum.accumulators;
+    Index counter = begin_terms(&sum, level, from, to);
     sum.tile.start[axis] = index_constant(0);
     index_add(&sum.tile.start[axis], &counter, step);
     if (block)
@@ -191,22 +266,11 @@ static void emit_loops(Sum sum, int level) {
     prefetch_next_tile(sum.emitter, &sum.tile, &sum.progress, !has_loops_within(kernel, level));
     emit_prefetches(sum.emitter, &sum.tile.progress, !has_loops_within(kernel, level));
     emit_loops(sum, level + 1);
-    end_block(routine);
+    end_terms(&sum, totals);
 }
 
 static void sum_in_vectors(Sum *sum) {
-    const Kernel *kernel = sum->emitter->kernel;
-    Routine *routine = sum->emitter->routine;
-    for (int64_t i = 0; i < kernel->members.count * sum->points; i++) {
-        const Node *member = kernel->members.at[i / sum->points];
-        Value *initial[] = {emit_float(routine, neutral_value(member)), emit_float(routine, 0)};
-        for (int k = 0; k < 2 && kernel->schedule.vector_axis >= 0; k++)
-            initial[k] = emit_splat(routine, initial[k]);
-        if (is_summed(member))
-            sum->accumulators[i].total = emit_variable(routine, initial[0]);
-        if (member->is.reduction == REDUCE_ARGMAX)
-            sum->accumulators[i].position = emit_variable(routine, initial[1]);
-    }
+    start_accumulators(sum);
     emit_loops(*sum, (int)sum->anchor->is.shape.rank);
 }
 
