@@ -55,7 +55,8 @@ static void set_strides(const Program *program, const Node *node, Buffer *buffer
         int64_t extent = extent_of(shape->dim[axis], examples);
         bool may_pad = !program->lowering.target->calls_blas && !must_be_dense(program, node) &&
                        (!place->reshaped || shape->dim[axis] == BATCH);
-        if (may_pad && extent > 1 && stride * element % (CONFLICTING_VECTORS * lanes * (int)sizeof(float)) == 0)
+        if (may_pad && extent > 1 &&
+            stride * element % (CONFLICTING_VECTORS * lanes * (int)sizeof(float)) == 0)
             stride += DLM_CACHE_LINE / element;
         buffer->stride[axis] = stride;
         buffer->dim[axis] = extent_of(shape->dim[axis], min_of(examples, program->lowering.batch));
