@@ -128,6 +128,10 @@ static inline Placement *placement(const Program *program, const Node *node) {
 static inline const Node *anchor_of(const Kernel *kernel) {
     return kernel->members.at[0];
 }
+// Which of a contraction's operands is loaded in vectors when this axis fills the lanes.
+static inline int input_in_lanes(const Node *contraction, int axis) {
+    return has_axis(input_axes(contraction, 1), axis);
+}
 // The axes of a transform's or scatter's result along which all elements are made together.
 unsigned axes_of_line(const Node *anchor);
 // The anchor's shape, followed by the axes it sums over. For a scatter, the shape of what it scatters.

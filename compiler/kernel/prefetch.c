@@ -65,7 +65,7 @@ static const Node *panelled_operand(const Kernel *kernel) {
     if (kernel->kind != KERNEL_CONTRACT || kernel_space(kernel)->rank != anchor->is.shape.rank + 1 ||
         vector < 0)
         return NULL;
-    return anchor->input[has_axis(input_axes(anchor, 1), vector)];
+    return anchor->input[input_in_lanes(anchor, vector)];
 }
 
 static int64_t weight_bytes(const Program *program, const Region *region) {

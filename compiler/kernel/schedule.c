@@ -151,7 +151,7 @@ typedef struct {
 // A tile's points are taken with its first axis changing fastest. A load keeps its register until the last
 // point that uses it.
 static double held_loads(const Node *anchor, const Tile *tile) {
-    unsigned axes = input_axes(anchor, has_axis(input_axes(anchor, 1), tile->axis[0]));
+    unsigned axes = input_axes(anchor, input_in_lanes(anchor, tile->axis[0]));
     int64_t loads = 1;
     int64_t held = 1;
     for (int i = 0; i < TILE_AXES; i++) {
@@ -353,7 +353,7 @@ static void schedule_contraction(const Program *program, Kernel *kernel) {
     Schedule *schedule = &kernel->schedule;
     int rank = (int)anchor->is.shape.rank;
     choose_register_tile(program, kernel);
-    int vector_input = has_axis(input_axes(anchor, 1), schedule->vector_axis);
+    int vector_input = input_in_lanes(anchor, schedule->vector_axis);
     order_contraction(program, kernel, vector_input);
     if (space->rank == rank)
         return;

@@ -106,7 +106,7 @@ void prefetch_next_panel(Emitter *emitter, const Tile *tile, const Progress *pro
     index_add(&point[term], &(Index){.count = 1, .terms = {{tile->block, 1}}}, schedule->block);
     int64_t width = schedule->unroll[vector] * lanes_along(emitter, vector);
     point[vector].constant += width;
-    int input = has_axis(input_axes(anchor, 1), vector);
+    int input = input_in_lanes(anchor, vector);
     Affine in_memory = offset_through(operand, &anchor->is.indexing->in[input]);
     for (int64_t column = 0; column < width; column += DLM_CACHE_LINE / dlm_type_bytes(operand->is.type)) {
         Index offset = index_apply(&in_memory, point);
